@@ -1,0 +1,38 @@
+"""Fast Whisper transcription on your own computer."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from hearsee.errors import HearseeError, HearseeWarning, MediaError, ModelError, OptionError
+
+if TYPE_CHECKING:
+    from hearsee.stt.results import Segment, Transcript
+    from hearsee.stt.transcriber import Transcriber
+
+__all__ = [
+    "HearseeError",
+    "HearseeWarning",
+    "MediaError",
+    "ModelError",
+    "OptionError",
+    "Segment",
+    "Transcriber",
+    "Transcript",
+]
+
+# Loaded on first use, so that `hearsee --help` does not wait for NumPy and ONNX Runtime.
+_HOMES = {
+    "Segment": "hearsee.stt.results",
+    "Transcript": "hearsee.stt.results",
+    "Transcriber": "hearsee.stt.transcriber",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'hearsee' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,30 @@
+"""The `hearsee` command. Each subcommand imports what it needs only when it runs."""
+
+import os
+import sys
+import warnings
+
+import click
+
+from hearsee.cli.models import models
+from hearsee.cli.terminal import show_warning, use_utf8
+from hearsee.cli.transcribe import transcribe
+from hearsee.errors import HearseeError, HearseeWarning
+
+
+@click.group(commands=[transcribe, models], context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="hearsee")
+def hearsee() -> None:
+    """Fast Whisper transcription on your own computer."""
+
+
+def main() -> None:
+    # NumPy's BLAS would start a spinning thread on each core, for products that hearsee never asks of it.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    use_utf8()
+    warnings.showwarning = show_warning
+    warnings.simplefilter("always", HearseeWarning)
+    try:
+        hearsee(prog_name="hearsee")
+    except HearseeError as error:
+        sys.exit(f"hearsee: {error}")

@@ -1,0 +1,35 @@
+"""Command-line flags, derived from the options classes."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import fields
+from typing import Any, TypeVar, get_args
+
+import click
+
+from hearsee.engine.options import Options
+
+_Command = TypeVar("_Command", bound=Callable[..., None])
+
+
+def flags_for(options: type[Options]) -> Callable[[_Command], _Command]:
+    """A decorator that gives a command one flag for each field."""
+
+    def decorate(command: _Command) -> _Command:
+        for field in reversed(fields(options)):
+            kind = (get_args(field.type) or [field.type])[0]  # int, of `int | None`
+            flag, choices = field.name.replace("_", "-"), field.metadata["choices"]
+            names = [field.metadata["short"], f"--{flag}/--no-{flag}" if kind is bool else f"--{flag}"]
+            command = click.option(
+                *filter(None, names),
+                type=click.Choice(choices) if choices else kind,
+                default=field.default,
+                show_default=True,
+                help=field.metadata["help"],
+            )(command)
+        return command
+
+    return decorate
+
+
+def values_for(options: type[Options], values: Mapping[str, Any]) -> dict[str, Any]:
+    return {field.name: values[field.name] for field in fields(options)}

@@ -1,0 +1,56 @@
+"""`hearsee models`."""
+
+import json
+
+import click
+
+from hearsee.errors import ModelError
+
+
+@click.group(invoke_without_command=True)
+@click.option("--json", "as_json", is_flag=True, help="List as JSON, with sizes in bytes.")
+@click.pass_context
+def models(context: click.Context, as_json: bool) -> None:
+    """List the models on this computer, with their size and licence."""
+    if context.invoked_subcommand:
+        return
+    from hearsee.models.stored import stored_models
+
+    stored = stored_models()
+    if as_json:
+        names = ("name", "license", "downloaded_bytes", "compiled_bytes")
+        click.echo(json.dumps([{name: getattr(model, name) for name in names} for model in stored], indent=2))
+    elif not stored:
+        click.echo("No models yet. `hearsee transcribe` downloads one when it is first needed.", err=True)
+    else:
+        width = max(len(model.name) for model in stored)
+        click.echo(f"{'MODEL':{width}}  {'DOWNLOADED':>10}  {'COMPILED':>10}  LICENCE")
+        for model in stored:
+            sizes = f"{_megabytes(model.downloaded_bytes):>10}  {_megabytes(model.compiled_bytes):>10}"
+            click.echo(f"{model.name:{width}}  {sizes}  {model.license or 'unknown'}")
+
+
+@models.command()
+@click.argument("names", nargs=-1, required=True)
+def remove(names: tuple[str, ...]) -> None:
+    """Delete what was downloaded and compiled for these models.
+
+    Downloads lie in the Hugging Face cache, so other programs that use the same files will fetch them again.
+    A folder of your own is never touched.
+    """
+    from hearsee.models.locate import full_name
+    from hearsee.models.stored import stored_models
+    from hearsee.stt.whisper.sources import HUB_IDS
+
+    stored = {model.name: model for model in stored_models()}
+    wanted = dict.fromkeys(full_name(name, HUB_IDS) for name in names)
+    if missing := [name for name in wanted if name not in stored]:
+        raise ModelError(f"{missing[0]}: is not stored; `hearsee models` lists what is")
+    for model in map(stored.__getitem__, wanted):
+        freed = model.downloaded_bytes + model.compiled_bytes
+        model.remove()
+        click.echo(f"Removed {model.name} ({_megabytes(freed)})")
+
+
+def _megabytes(size: int) -> str:
+    return f"{size / 1e6:,.0f} MB" if size else "-"

@@ -1,0 +1,70 @@
+"""Results go to stdout. Warnings and progress go to stderr, and progress only if that is a terminal."""
+
+import io
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from hearsee.errors import MediaError, cause
+from hearsee.media.clock import timestamp
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+
+def use_utf8() -> None:
+    """A redirected stream on Windows, or one in the C locale, would fail on most scripts."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
+
+
+def show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    print(f"hearsee: warning: {message}", file=sys.stderr)
+
+
+class Status:
+    """One line at the foot of the terminal that says what is going on."""
+
+    def __init__(self, bar: "Progress | None") -> None:
+        self._bar = bar
+        if bar:
+            self._task = bar.add_task("", total=None, clock="")
+
+    def begin(self, stage: str) -> None:
+        if self._bar:
+            self._bar.reset(self._task, description=stage)
+            self._bar.start()
+
+    def advance(self, seconds: float, total: float | None) -> None:
+        if self._bar:
+            self._bar.update(self._task, completed=seconds, total=total, clock=timestamp(seconds, decimals=0))
+
+    def print(self, text: str) -> None:
+        """Write part of the result at once, above the line."""
+        if self._bar and sys.stdout.isatty():
+            self._bar.console.out(text, end="", highlight=False)
+            return
+        try:
+            print(text, end="", flush=True)
+        except BrokenPipeError:
+            raise  # as after `| head`; click exits quietly
+        except OSError as error:
+            sys.stdout = io.StringIO()  # or Python would fail again when it flushes at exit
+            raise MediaError(f"standard output: cannot be written: {cause(error)}") from error
+
+
+@contextmanager
+def status() -> Iterator[Status]:
+    if not sys.stderr.isatty():
+        yield Status(None)
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+
+    columns = TextColumn("{task.description}"), BarColumn(), TextColumn("{task.fields[clock]}"), TimeRemainingColumn()
+    bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False, refresh_per_second=5)
+    try:
+        yield Status(bar)
+    finally:
+        bar.stop()

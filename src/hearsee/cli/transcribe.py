@@ -1,0 +1,56 @@
+"""`hearsee transcribe`."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from hearsee.cli.flags import flags_for, values_for
+from hearsee.cli.terminal import status
+from hearsee.engine.options import EngineOptions
+from hearsee.errors import MediaError
+from hearsee.media.output import check_output
+from hearsee.stt.formats import FORMATS, format_for
+from hearsee.stt.options import DEFAULT_MODEL, TranscribeOptions
+
+_MODEL_HELP = "A size (tiny, base, small, medium, turbo, large), a hub id or a folder."
+_FORMAT_HELP = "[default: by the extension of --output, or text]"
+
+
+@click.command()
+@click.argument("file")
+@click.option("-m", "--model", default=DEFAULT_MODEL, show_default=True, help=_MODEL_HELP)
+@flags_for(TranscribeOptions)
+@click.option("--format", "format_name", type=click.Choice(list(FORMATS), case_sensitive=False), help=_FORMAT_HELP)
+@click.option("-o", "--output", metavar="PATH", help="The file to write.  [default: standard output]")
+@flags_for(EngineOptions)
+def transcribe(file: str, model: str, format_name: str | None, output: str | None, **options: Any) -> None:
+    """Turn the speech in an audio or video FILE into text or subtitles.
+
+    A FILE of - is standard input. Put -- before a name that starts with a dash.
+    """
+    target = None if output in (None, "-") else Path(str(output))
+    format_name = format_for(target, format_name)
+    if file == "-" and sys.stdin.isatty():
+        raise MediaError("standard input is a terminal; pipe audio into it, or name a file")
+    if target:
+        check_output(target, [sys.stdin.fileno() if file == "-" else Path(file)])
+
+    from hearsee.stt.recording import Recording
+    from hearsee.stt.transcriber import Transcriber
+
+    # The input is opened first, so that a wrong name does not wait for a download.
+    with Recording(sys.stdin.buffer if file == "-" else file) as recording, status() as line:
+        transcriber = Transcriber(model, notify=line.begin, **values_for(EngineOptions, options))
+        line.begin("Transcribing")
+        settings = {"progress": line.advance, **values_for(TranscribeOptions, options)}
+        form = FORMATS[format_name]
+        if target:
+            transcriber.transcribe(recording, **settings).save(target, format_name)
+        elif form.cue is None:
+            line.print(transcriber.transcribe(recording, **settings).render(format_name))
+        else:
+            line.print(form.head)
+            for number, segment in enumerate(transcriber.stream(recording, **settings), 1):
+                line.print(form.cue(number, segment))

@@ -1,0 +1,1 @@
+"""Inference sessions, the compile cache and helpers that build graphs."""

@@ -1,0 +1,101 @@
+"""Writes an ONNX graph, one operator at a time. Only compilation imports this."""
+
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import DTypeLike
+from onnx import helper, numpy_helper
+
+from hearsee.media.arrays import Array
+
+Value = str  # the name of a tensor in the graph
+Operand = Value | Array | np.generic | list[int] | None  # a list is an int64 constant; None omits an input
+
+_OPSETS = {"": 21, "com.microsoft": 1}
+_IR_VERSION = 10
+_INLINE_BYTES = 1024  # shapes and axes must stay in the graph, where shape inference can read them
+_ALIGNMENT = 64  # a cache line, so that mapped weights suit the widest vector loads
+
+
+class Graph:
+    """A graph under construction. Weights go straight to `weights`, so a large model is never held in memory."""
+
+    def __init__(self, weights: Path) -> None:
+        weights.write_bytes(b"")
+        self.taps: dict[str, Value] = {}  # intermediate tensors worth looking at, by a stable name
+        self._weights = weights
+        self._serial = itertools.count()
+        self._inputs: list[onnx.ValueInfoProto] = []
+        self._nodes: list[onnx.NodeProto] = []
+        self._constants: list[onnx.TensorProto] = []
+
+    def input(self, name: str, dtype: DTypeLike, shape: Sequence[int | str]) -> Value:
+        element = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+        self._inputs.append(helper.make_tensor_value_info(name, element, shape))
+        return name
+
+    def op(self, kind: str, *operands: Operand, **attributes: Any) -> Value:
+        """Add an operator, named as `Add` or `com.microsoft.Gelu`, and return its output."""
+        return self.multi_op(kind, 1, *operands, **attributes)[0]
+
+    def multi_op(self, kind: str, count: int, *operands: Operand, **attributes: Any) -> list[Value]:
+        """Add an operator with `count` outputs."""
+        domain, _, name = kind.rpartition(".")
+        outputs = [self._fresh(name) for _ in range(count)]
+        inputs = [self.value(operand) for operand in operands]
+        self._nodes.append(helper.make_node(name, inputs, outputs, outputs[0], domain=domain, **attributes))
+        return outputs
+
+    def value(self, operand: Operand) -> Value:
+        """The name of an operand, which becomes a constant if it is not in the graph yet."""
+        if operand is None or isinstance(operand, str):
+            return operand or ""
+        array = np.asarray(operand, np.int64 if isinstance(operand, list) else None, order="C")
+        name = self._fresh("constant")
+        small = array.nbytes <= _INLINE_BYTES
+        self._constants.append(numpy_helper.from_array(array, name) if small else self._store(array, name))
+        return name
+
+    def for_each(self, body: Callable[..., Value], *stacks: Value) -> Value:
+        """Stack the results of `body(*slices)` over the first axis of `stacks`, computed one slice at a time."""
+        outer, self._nodes = self._nodes, []
+        slices = [self._fresh("slice") for _ in stacks]
+        result = body(*slices)
+        inner, self._nodes = self._nodes, outer
+        graph = helper.make_graph(inner, self._fresh("body"), _untyped(slices), _untyped([result]))
+        return self.op("Scan", *stacks, body=graph, num_scan_inputs=len(stacks))
+
+    def save(self, path: Path, outputs: Mapping[str, Value]) -> None:
+        """Write the graph beside its weights. It may be saved again with other outputs."""
+        graph = helper.make_graph(self._nodes, path.stem, self._inputs, _untyped(list(outputs)), self._constants)
+        # Renaming, unlike an Identity node, lets an operator write straight into the caller's buffer.
+        public = {value: name for name, value in outputs.items()}
+        for node in graph.node:
+            node.input[:] = [public.get(value, value) for value in node.input]
+            node.output[:] = [public.get(value, value) for value in node.output]
+        opsets = [helper.make_opsetid(domain, version) for domain, version in _OPSETS.items()]
+        path.write_bytes(helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION).SerializeToString())
+
+    def _fresh(self, stem: str) -> Value:
+        return f"{stem}_{next(self._serial)}"
+
+    def _store(self, array: Array, name: str) -> onnx.TensorProto:
+        with self._weights.open("ab") as file:
+            file.write(bytes(-file.tell() % _ALIGNMENT))
+            place = {"location": self._weights.name, "offset": file.tell(), "length": array.nbytes}
+            file.write(array.data)
+        return onnx.TensorProto(
+            name=name,
+            dims=array.shape,
+            data_type=helper.np_dtype_to_tensor_dtype(array.dtype),
+            data_location=onnx.TensorProto.EXTERNAL,
+            external_data=[onnx.StringStringEntryProto(key=key, value=str(value)) for key, value in place.items()],
+        )
+
+
+def _untyped(names: Sequence[str]) -> list[onnx.ValueInfoProto]:
+    return [onnx.ValueInfoProto(name=name) for name in names]

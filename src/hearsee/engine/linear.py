@@ -1,0 +1,95 @@
+"""Linear layers in a graph, in float32 and in three int8 forms."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hearsee.engine.graph import Graph, Value
+from hearsee.media.arrays import Array, Floats
+
+# x86 CPUs without VNNI add pairs of uint8 * int8 products in 16 bits, which overflows unless the signed side keeps
+# to 7 bits. Keeping to them everywhere lets one compiled model serve every CPU.
+SIGNED_PEAK = 63
+TINY = np.float32(1e-12)  # stands in for the scale of all-zero data
+_BLOCK = 128  # inputs that share a scale in `block_linear`; smaller is more exact and slower
+
+
+@dataclass(frozen=True)
+class Linear:
+    """`x @ weight.T + bias`."""
+
+    weight: Floats  # (outputs, inputs)
+    bias: Floats  # (outputs,)
+
+    @staticmethod
+    def joined(*layers: "Linear") -> "Linear":
+        """One layer that gives the outputs of several, side by side."""
+        return Linear(np.concatenate([one.weight for one in layers]), np.concatenate([one.bias for one in layers]))
+
+    def for_inputs(self, shift: Floats, scale: Floats) -> "Linear":
+        """The layer that gives the same outputs from `(x - shift) / scale`."""
+        return Linear(self.weight * scale, self.bias + np.einsum("oi,i->o", self.weight, shift))
+
+    def with_outputs(self, shift: Floats, scale: Floats) -> "Linear":
+        """The layer that gives `(y - shift) / scale`."""
+        return Linear(self.weight / scale[:, None], (self.bias - shift) / scale)
+
+    def without_bias(self) -> "Linear":
+        return Linear(self.weight, np.zeros_like(self.bias))
+
+    def smoothing(self, inputs: Floats) -> tuple[Floats, Floats]:
+        """A shift and scale for each input channel that share its range evenly between activations and weights.
+
+        A few channels of a transformer are tens of times larger than the rest, and would take all of one int8
+        scale. `inputs` is a (rows, inputs) sample. The method is SmoothQuant (Xiao et al., 2022), with centring.
+        """
+        shift = inputs.mean(axis=0)
+        reach = np.abs(inputs - shift).max(axis=0)
+        strength = np.sqrt(np.square(self.weight).mean(axis=0))
+        # The floors keep a channel that happens to be idle in the sample from being blown up.
+        reach, strength = (np.maximum(each, np.median(each) / 2 + TINY) for each in (reach, strength))
+        scale = np.sqrt(reach / strength)
+        return shift, scale / np.median(scale)
+
+
+def float_linear(graph: Graph, x: Value, layer: Linear) -> Value:
+    return _biased(graph, graph.op("MatMul", x, layer.weight.T), layer)
+
+
+def tensor_linear(graph: Graph, x: Value, layer: Linear) -> Value:
+    """int8 with one activation scale for the whole tensor: the fastest form, for rows of similar size."""
+    weight, scale = _quantised(layer.weight, SIGNED_PEAK)
+    return graph.op("com.microsoft.DynamicQuantizeMatMul", x, weight.T, scale, None, layer.bias)
+
+
+def row_linear(graph: Graph, x: Value, layer: Linear, *, lowest: float) -> Value:
+    """int8 with an activation scale for each row, for (rows, inputs) values that never fall below `lowest` < 0."""
+    zero = 24  # levels below zero: more of them resolve quiet rows better, and take range from loud ones
+    weight, scale = _quantised(layer.weight, SIGNED_PEAK)
+    peak = graph.op("ReduceMax", x, [1], keepdims=0)
+    step = graph.op("Max", graph.op("Mul", peak, np.float32(1 / (255 - zero))), np.float32(-lowest / zero))
+    zeros = graph.op("Expand", np.uint8(zero), graph.op("Shape", step))
+    levels = graph.op("QuantizeLinear", x, step, zeros, axis=0)
+    product = graph.op("com.microsoft.MatMulIntegerToFloat", levels, weight.T, np.float32(1), scale, np.uint8(zero))
+    return _biased(graph, graph.op("Mul", product, graph.op("Unsqueeze", step, [1])), layer)
+
+
+def block_linear(graph: Graph, x: Value, layer: Linear) -> Value:
+    """int8 with scales for each block of each row: the most exact form, and as fast as any on a few rows."""
+    outputs, inputs = layer.weight.shape
+    blocks = np.pad(layer.weight, ((0, 0), (0, -inputs % _BLOCK))).reshape(outputs, -1, _BLOCK)
+    weight, scale = _quantised(blocks, 127)
+    offset_binary = weight.view(np.uint8) ^ np.uint8(128)
+    bias = layer.bias if layer.bias.any() else None
+    shape = {"K": inputs, "N": outputs, "bits": 8, "block_size": _BLOCK}
+    return graph.op("com.microsoft.MatMulNBits", x, offset_binary, scale, None, None, bias, accuracy_level=4, **shape)
+
+
+def _biased(graph: Graph, product: Value, layer: Linear) -> Value:
+    return graph.op("Add", product, layer.bias) if layer.bias.any() else product
+
+
+def _quantised(weight: Floats, peak: int) -> tuple[Array, Floats]:
+    """Symmetric int8 levels, and one scale for each run along the last axis."""
+    scale = np.maximum(np.abs(weight).max(axis=-1) / np.float32(peak), TINY)
+    return np.rint(weight / scale[..., None]).astype(np.int8), scale

@@ -1,0 +1,26 @@
+"""Failures that a user can cause and mend. Each message is one line that names the file and the cause."""
+
+
+class HearseeError(Exception):
+    """The base of every expected failure."""
+
+
+class MediaError(HearseeError):
+    """An input cannot be read, or an output cannot be written."""
+
+
+class ModelError(HearseeError):
+    """A model cannot be found, downloaded, compiled or loaded."""
+
+
+class OptionError(HearseeError, ValueError):
+    """An option has a value that cannot be used."""
+
+
+class HearseeWarning(UserWarning):
+    """The job went on, but part of the input was lost or is in doubt."""
+
+
+def cause(error: BaseException) -> str:
+    """A library's exception as one line, without the errno and path that `str()` adds."""
+    return (getattr(error, "strerror", None) or str(error).strip() or type(error).__name__).splitlines()[0]

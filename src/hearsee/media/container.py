@@ -1,0 +1,106 @@
+"""Opens a path or a binary file object with FFmpeg (through PyAV, whose wheels include it)."""
+
+import io
+import os
+import shutil
+import tempfile
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+import av
+from av.container import InputContainer
+
+from hearsee.errors import MediaError, cause
+
+Source = str | os.PathLike[str] | BinaryIO
+
+_HEAD = 12  # bytes that tell MP4 and WAV from the rest
+_OGG_PAGE_LIMIT = 65_307  # bytes
+# A playlist may name URLs, which FFmpeg would fetch. This list of protocols is empty in effect.
+_NO_OTHER_FILES = {"protocol_whitelist": "none"}
+
+
+@dataclass(frozen=True)
+class Opened:
+    name: str  # for messages
+    container: InputContainer
+    is_cut_short: bool  # known only for formats where FFmpeg would not notice
+
+
+def open_container(source: Source, stack: ExitStack) -> Opened:
+    """Open `source`, and leave the closing to `stack`. A path is always a file, never a URL or an FFmpeg protocol."""
+    is_path = isinstance(source, str | os.PathLike)
+    if not is_path and (not hasattr(source, "read") or isinstance(source, io.TextIOBase)):
+        raise MediaError(f"expected a path, a binary file object or samples, not {type(source).__name__}")
+    name = str(os.fspath(source) if isinstance(source, str | os.PathLike) else getattr(source, "name", "the input"))
+    try:
+        file = stack.enter_context(Path(source).open("rb")) if isinstance(source, str | os.PathLike) else source
+        seekable = hasattr(file, "seekable") and file.seekable()
+        if seekable:
+            file.seek(0)
+        head = file.read(_HEAD)
+        if not head:
+            raise MediaError(f"{name}: is empty")
+        is_cut_short = seekable and _is_cut_short(file, head)
+        readable = _Unnamed(file, name) if seekable else _from_pipe(file, head, stack)
+        container = stack.enter_context(av.open(readable, "r", container_options=_NO_OTHER_FILES))
+    except av.FFmpegError as error:
+        hint = "an MP4 file without its index, so it was probably cut short" if head[4:8] == b"ftyp" else None
+        raise MediaError(f"{name}: {hint or 'not audio or video that FFmpeg can read'}") from error
+    except (OSError, ValueError) as error:
+        hint = "; URLs are not fetched, so download it first" if "://" in name else ""
+        raise MediaError(f"{name}: {cause(error)}{hint}") from error
+    return Opened(name, container, is_cut_short)
+
+
+def _is_cut_short(file: BinaryIO, head: bytes) -> bool:
+    """FFmpeg takes the length of WAV and Ogg files from their size, so it reads half of one without complaint."""
+    size = file.seek(0, os.SEEK_END)
+    is_short = False
+    if head.startswith(b"RIFF"):
+        stated = int.from_bytes(head[4:8], "little")
+        is_short = size + 64 < stated < 0x7FFF_0000  # programs that write to a pipe state a larger placeholder
+    elif head.startswith(b"OggS"):
+        file.seek(max(0, size - _OGG_PAGE_LIMIT))
+        page = file.read().rpartition(b"OggS\0")[2]
+        is_short = not (page and page[0] & 4)  # the end-of-stream flag of the last page
+    file.seek(0)
+    return is_short
+
+
+def _from_pipe(pipe: BinaryIO, head: bytes, stack: ExitStack) -> object:
+    if head[4:8] != b"ftyp":
+        return _Rewound(pipe, head)
+    # An MP4 file's index usually comes last, and its samples cannot be found without it.
+    copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115  (the stack closes it)
+    copy.write(head)
+    shutil.copyfileobj(pipe, copy)
+    copy.seek(0)
+    return copy
+
+
+class _Rewound:
+    """A pipe with its first bytes put back."""
+
+    def __init__(self, pipe: BinaryIO, head: bytes) -> None:
+        self._pipe, self._head = pipe, io.BytesIO(head)
+
+    def read(self, size: int) -> bytes:
+        return self._head.read(size) or self._pipe.read(size)
+
+
+class _Unnamed:
+    """A seekable file that shows FFmpeg only its extension, which is all that some headerless formats go by."""
+
+    def __init__(self, file: BinaryIO, name: str) -> None:
+        suffix = Path(name).suffix
+        self.name = f"input{suffix if suffix[1:].isalnum() and suffix.isascii() else ''}"
+        self.read, self.tell, self._file = file.read, file.tell, file
+
+    def seek(self, offset: int, whence: int) -> int:
+        try:
+            return self._file.seek(offset, whence)
+        except (OSError, ValueError):  # a damaged header points outside the file; FFmpeg expects an error code
+            return -1

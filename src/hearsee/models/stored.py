@@ -1,0 +1,56 @@
+"""What hearsee keeps on disk for each model, and its removal."""
+
+import shutil
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from hearsee.engine.cache import Entry, entries
+from hearsee.errors import ModelError, cause
+from hearsee.models.locate import Download, downloads
+
+
+@dataclass
+class StoredModel:
+    name: str  # a hub id, or the user's own folder
+    download: Download | None = None
+    compiled: list[Entry] = field(default_factory=list)
+
+    @property
+    def license(self) -> str | None:
+        return self.download.license if self.download else None
+
+    @property
+    def downloaded_bytes(self) -> int:
+        return sum(path.stat().st_size for path in self.download.paths) if self.download else 0
+
+    @property
+    def compiled_bytes(self) -> int:
+        return sum(sum(entry.sizes.values()) for entry in self.compiled)
+
+    def remove(self) -> None:
+        """Delete the compiled graphs and the downloaded files. A user's own folder is never touched."""
+        try:
+            for entry in self.compiled:
+                shutil.rmtree(entry.folder)
+            if self.download:
+                _remove_download(self.download)
+        except OSError as error:
+            raise ModelError(f"{error.filename}: cannot be removed: {cause(error)}") from error
+
+
+def stored_models() -> list[StoredModel]:
+    models = {download.hub_id: StoredModel(download.hub_id, download) for download in downloads()}
+    for entry in entries():
+        models.setdefault(entry.source, StoredModel(entry.source)).compiled.append(entry)
+    return sorted(models.values(), key=lambda model: model.name)
+
+
+def _remove_download(download: Download) -> None:
+    """Files of the same repository that only other programs use stay, and so does content that they share."""
+    snapshots = Path(download.folder).parent
+    contents = {path.resolve() for path in download.paths}  # a snapshot holds links to them, where links work
+    for path in download.paths:
+        path.unlink()
+    for content in contents - {path.resolve() for path in snapshots.rglob("*")}:
+        content.unlink(missing_ok=True)
+    Download.note_path(download.hub_id).unlink()

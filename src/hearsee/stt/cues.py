@@ -1,0 +1,69 @@
+"""From a window's tokens to cues: pieces of text with the frames in which they are spoken."""
+
+import codecs
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from hearsee.media.arrays import Flags
+from hearsee.stt.voice import spans
+from hearsee.stt.whisper.model import Whisper
+from hearsee.stt.whisper.spec import FRAMES_PER_POSITION
+
+_REACH = 60  # frames by which the model's timestamps commonly miss a pause
+_SHORTEST = 10  # frames
+
+
+@dataclass(frozen=True)
+class Cue:
+    first: int  # frames from the start of the window
+    last: int
+    text: str  # with its leading space, in scripts that use one
+    mean_log_prob: float
+    closed: bool  # whether the model gave its end
+
+
+def read_cues(model: Whisper, tokens: Sequence[int], log_probs: Sequence[float], frames: int) -> list[Cue]:
+    """The cues as the model timed them, which may be past the window's `frames`."""
+    boundary = model.spec.first_timestamp
+    # It holds back a character whose bytes lie on both sides of a timestamp, and drops bytes that form none.
+    decoder = codecs.getincrementaldecoder("utf-8")(errors="ignore")
+    cues, opened, first = [], 0, 0
+    for place, token in enumerate([*tokens, None]):
+        if token is not None and token < boundary:
+            continue
+        time = max(frames, first) if token is None else (token - boundary) * FRAMES_PER_POSITION
+        text = decoder.decode(model.vocabulary.utf8(tokens[opened:place]))
+        if text.strip():
+            mean = sum(log_probs[opened:place]) / (place - opened)
+            cues.append(Cue(first, time, text, mean, closed=token is not None))
+        opened, first = place + 1, time
+    return cues
+
+
+def snap_to_speech(cues: Sequence[Cue], speech: Flags) -> list[Cue]:
+    """Move each cue's ends to where the voice starts and stops. The result is in order, and within the window."""
+    runs = spans(speech).tolist() or [[0, len(speech)]]
+    pauses = list(zip([0, *(end for _, end in runs)], [*(start for start, _ in runs), len(speech)], strict=True))
+
+    def pause_near(frame: int) -> tuple[int, int]:
+        def miss(pause: tuple[int, int]) -> int:
+            return max(pause[0] - frame, frame - pause[1], 0)
+
+        # A wide pause is the likelier border of a sentence, so its width makes up for some distance.
+        near = [pause for pause in pauses if miss(pause) <= _REACH]
+        return min(near, key=lambda pause: miss(pause) - min(pause[1] - pause[0], _REACH), default=(frame, frame))
+
+    snapped: list[Cue] = []
+    for cue in cues:
+        floor = snapped[-1].last if snapped else 0
+        said = min(cue.first, len(speech)), min(cue.last, len(speech))
+        first, last = max(pause_near(said[0])[1], floor), pause_near(said[1])[0]
+        if last - first < _SHORTEST:
+            first, last = max(said[0], floor), said[1]
+        if last - first < _SHORTEST and snapped:  # no room is left for it, so it joins the cue before
+            snapped[-1] = replace(snapped[-1], text=snapped[-1].text + cue.text, last=max(last, floor))
+        elif last - first < _SHORTEST:
+            snapped.append(replace(cue, first=0, last=max(last, min(_SHORTEST, len(speech)))))
+        else:
+            snapped.append(replace(cue, first=first, last=last))
+    return snapped

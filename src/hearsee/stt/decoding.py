@@ -1,0 +1,107 @@
+"""One pass of the decoder over a batch of encoded windows: their languages, then their tokens."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from hearsee.media.arrays import Floats
+from hearsee.stt.rules import Draft, banned_tokens, log_sum_exp
+from hearsee.stt.whisper.model import Batch, Encoded, Whisper
+from hearsee.stt.whisper.spec import FRAMES_PER_POSITION, Spec
+from hearsee.stt.windows import Window
+
+_PIECE = (800, 250)  # the longest and shortest stretch, in frames, whose language is asked for alone
+_SURE_OF_PIECE = 0.8
+
+
+@dataclass
+class Attempt:
+    """What to decode, and then what came of it."""
+
+    window: Window
+    encoded: Encoded
+    language: str | None  # None until detected
+    temperature: float = 0.0
+
+    language_odds: dict[str, float] = field(default_factory=dict)  # empty if the language was given
+    language_cut: int | None = None  # the frame at which the language changes; the draft is then left empty
+    no_speech: float = 0.0  # the model's probability that the window holds no speech
+    wordless: float = 0.0  # its probability of opening with a note such as [Music], which the rules forbid
+    draft: Draft = field(init=False)
+
+
+def decode(model: Whisper, attempts: Sequence[Attempt]) -> None:
+    """Fill in the results of `attempts`."""
+    spec, banned = model.spec, banned_tokens(model.spec)
+    for attempt in attempts:
+        attempt.draft = Draft(spec, banned, attempt.temperature)
+    with model.start([attempt.encoded for attempt in attempts]) as batch:
+        piece_odds = _listen_to_pieces(batch, spec, attempts)
+        logits = batch.step([spec.start] * len(attempts))
+        for attempt, row, pieces in zip(attempts, logits, piece_odds, strict=True):
+            attempt.no_speech = float(np.exp(row[spec.no_speech] - log_sum_exp(row)))
+            if attempt.language is None:
+                attempt.language_odds = _language_odds(row, spec)
+                attempt.language = _likeliest(attempt.language_odds)
+                attempt.language_cut = _language_cut(attempt.language, pieces)
+        if spec.languages:
+            batch.step([spec.languages[str(attempt.language)] for attempt in attempts])
+            logits = batch.step([spec.transcribe] * len(attempts))
+
+        notes = banned[banned < spec.end]
+        while True:
+            tokens, finished = {}, []
+            for index, row in zip(batch.rows, logits, strict=True):
+                attempt = attempts[index]
+                if len(attempt.draft.tokens) == 1 and len(notes):
+                    attempt.wordless = float(np.exp(log_sum_exp(row[notes]) - log_sum_exp(row[: spec.end + 1])))
+                tokens[index] = attempt.draft.advance(row)
+                is_over = attempt.draft.ended or attempt.draft.loops or batch.length == spec.max_tokens
+                if is_over or attempt.language_cut is not None:
+                    finished.append(index)
+            batch.finish(finished)
+            if not batch.rows:
+                return
+            logits = batch.step([tokens[index] for index in batch.rows])
+
+
+_Piece = tuple[int, dict[str, float]]  # its first frame, and the odds of each language
+
+
+def _listen_to_pieces(batch: Batch, spec: Spec, attempts: Sequence[Attempt]) -> list[list[_Piece]]:
+    """The language of each few seconds. Each costs one decoder step, which sees only that part of the encoding."""
+    ranges = [attempt.window.pieces(*_PIECE) if attempt.language is None else [] for attempt in attempts]
+    ranges = [each if len(each) > 1 else [] for each in ranges]
+    found: list[list[_Piece]] = [[] for _ in attempts]
+    for turn in range(max(map(len, ranges))):
+        rows = [row for row, each in enumerate(ranges) if turn < len(each)]
+        for row in rows:
+            first, last = ranges[row][turn]
+            frames = attempts[row].encoded["cross_positions"] * FRAMES_PER_POSITION
+            is_padding = frames >= min(len(attempts[row].window), frames.max() - 15)
+            batch.show_only(row, (first <= frames) & (frames < last) | is_padding)
+        logits = batch.step([spec.start] * len(attempts))
+        for row in rows:
+            found[row].append((ranges[row][turn][0], _language_odds(logits[row], spec)))
+        batch.restart()
+    return found
+
+
+def _language_cut(language: str, pieces: Sequence[_Piece]) -> int | None:
+    """A border of the first piece that is surely not in the window's language."""
+    for index, (_, odds) in enumerate(pieces):
+        if (other := _likeliest(odds)) != language and odds[other] > _SURE_OF_PIECE:
+            if index:
+                return pieces[index][0]
+            return next((first for first, later in pieces if _likeliest(later) != other), pieces[-1][0])
+    return None
+
+
+def _language_odds(logits: Floats, spec: Spec) -> dict[str, float]:
+    scores = logits[list(spec.languages.values())]
+    return dict(zip(spec.languages, np.exp(scores - log_sum_exp(scores)).tolist(), strict=True))
+
+
+def _likeliest(odds: dict[str, float]) -> str:
+    return max(odds, key=odds.__getitem__)

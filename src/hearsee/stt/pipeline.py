@@ -1,0 +1,93 @@
+"""Runs a stream of windows through the model on worker threads, and gives their segments back in order."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from threading import Semaphore
+
+from hearsee.stt.decoding import Attempt, decode
+from hearsee.stt.results import Segment
+from hearsee.stt.review import Reviewer
+from hearsee.stt.windows import LONGEST, Window
+
+# The decoder reads all its weights for each step, so a batch makes a token cheaper. But each window in it holds its
+# keys and values, and the first segment waits for all of them.
+_BATCH_FRAMES = 4 * LONGEST
+_BATCH_ROWS = 8
+_DOUBTFUL = 0.8  # a detected language under this probability yields to the one before it...
+_POSSIBLE = 0.02  # ...if that has at least this
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    window: Window
+    language: str | None
+    language_odds: dict[str, float]
+    segments: list[Segment]
+
+
+class Pipeline:
+    """One recording's way through the model. Batches depend only on the audio and `workers`, so results repeat."""
+
+    def __init__(self, reviewer: Reviewer, workers: int, language: str | None) -> None:
+        self._reviewer, self._workers, self._language = reviewer, workers, language
+        self._cores = Semaphore(workers)  # reading the audio takes one too, so that `threads` caps all the work
+        self._usual_language: str | None = None
+
+    def run(self, windows: Iterator[Window]) -> Iterator[tuple[int, list[Segment]]]:
+        """Segments, each list with the frame up to which the recording is done."""
+        pool = ThreadPoolExecutor(self._workers, "hearsee")
+        try:
+            running: deque[Future[list[_Outcome]]] = deque()
+            waiting: list[tuple[int, Future[Attempt]]] = []  # frames, and the encoding of each window
+            while (window := self._read(windows)) is not None:
+                if window.speech.any():
+                    waiting.append((len(window), pool.submit(self._encode, window)))
+                elif not waiting and not running:
+                    yield window.end, []
+                if len(waiting) >= _BATCH_ROWS or sum(frames for frames, _ in waiting) > _BATCH_FRAMES - LONGEST:
+                    running.append(pool.submit(self._decode, [encoding for _, encoding in waiting]))
+                    waiting = []
+                while running and (running[0].done() or len(running) > self._workers):
+                    yield from self._deliver(running.popleft().result())
+            if waiting:
+                running.append(pool.submit(self._decode, [encoding for _, encoding in waiting]))
+            while running:
+                yield from self._deliver(running.popleft().result())
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _read(self, windows: Iterator[Window]) -> Window | None:
+        with self._cores:
+            return next(windows, None)
+
+    def _encode(self, window: Window) -> Attempt:
+        with self._cores:
+            return self._reviewer.prepare(window, self._language)
+
+    def _decode(self, encodings: Sequence[Future[Attempt]]) -> list[_Outcome]:
+        attempts = [encoding.result() for encoding in encodings]  # queued before this task, so already started
+        with self._cores:
+            decode(self._reviewer.model, attempts)
+            return [
+                _Outcome(
+                    one.window,
+                    one.language,
+                    one.language_odds if one.language_cut is None else {},
+                    self._reviewer.settle(one),
+                )
+                for one in attempts
+            ]
+
+    def _deliver(self, outcomes: Sequence[_Outcome]) -> Iterator[tuple[int, list[Segment]]]:
+        for outcome in outcomes:
+            segments, odds, usual = outcome.segments, outcome.language_odds, self._usual_language
+            # A word or two is too little to tell a language by.
+            if segments and odds and usual and usual != outcome.language:
+                if max(odds.values()) < _DOUBTFUL and odds[usual] > _POSSIBLE:
+                    with self._cores:
+                        segments = self._reviewer.transcribe(outcome.window, usual)
+            if segments and max(odds.values(), default=1) >= _DOUBTFUL:
+                self._usual_language = segments[-1].language
+            yield outcome.window.end, segments

@@ -1,0 +1,75 @@
+"""What the user passes as audio, as one stream of centred 16 kHz blocks."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from hearsee.errors import MediaError
+from hearsee.media.arrays import Array, Floats
+from hearsee.media.audio import AudioReader
+from hearsee.media.container import Source
+from hearsee.stt.features import SAMPLE_RATE
+
+_BLOCK = 10 * SAMPLE_RATE
+_LOUDEST = 1e10  # larger samples would overflow float32 when squared
+
+
+class Recording:
+    """Iterate over it once, inside a `with` block."""
+
+    def __init__(self, audio: Source | Array) -> None:
+        self._stack = ExitStack()
+        self._samples_read = 0
+        self._blocks: Iterable[Floats]
+        self.duration: float | None  # seconds, as far as it is known before reading
+        if isinstance(audio, np.ndarray):
+            self._blocks, self.duration = _blocks_of(audio), audio.size / SAMPLE_RATE
+        else:
+            reader = self._stack.enter_context(AudioReader(audio, SAMPLE_RATE))
+            self._blocks, self.duration = reader, reader.duration
+        name = audio if isinstance(audio, str | os.PathLike) else getattr(audio, "name", None)
+        self.path = Path(name).absolute() if isinstance(name, str | os.PathLike) else None
+
+    @classmethod
+    def of(cls, audio: "Audio") -> "Recording":
+        return audio if isinstance(audio, Recording) else cls(audio)
+
+    @property
+    def seconds_read(self) -> float:
+        return round(self._samples_read / SAMPLE_RATE, 3)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def __iter__(self) -> Iterator[Floats]:
+        offset = np.float32(0)
+        for block in self._blocks:
+            block = np.clip(block, -_LOUDEST, _LOUDEST)
+            # A DC offset leaks into the lowest mel bin and drowns the rest. A sliver's mean says nothing about it.
+            if len(block) >= SAMPLE_RATE // 10:
+                offset = block.mean()
+            self._samples_read += len(block)
+            yield block - offset
+
+
+Audio = Source | Array | Recording
+
+
+def _blocks_of(samples: Array) -> Iterator[Floats]:
+    if samples.size and samples.size not in samples.shape:
+        raise MediaError(f"samples must be mono, shaped (n,), not {samples.shape}; mix the channels or pass the file")
+    if samples.dtype.kind != "f" and samples.dtype != np.int16:
+        raise MediaError(f"samples must be floats or int16, not {samples.dtype}")
+    samples, scale = samples.reshape(-1), np.float32(1 if samples.dtype.kind == "f" else 1 / 32768)
+    for first in range(0, len(samples), _BLOCK):
+        block = samples[first : first + _BLOCK].astype(np.float32) * scale
+        if not (finite := np.isfinite(block)).all():
+            raise MediaError(f"the samples hold NaN or infinity at {(first + finite.argmin()) / SAMPLE_RATE:.2f} s")
+        yield block

@@ -1,0 +1,1 @@
+"""Whisper checkpoints as ONNX graphs: building, checking and calling them."""

@@ -1,0 +1,107 @@
+"""Builds the decoder graph: one token for each sequence in, the logits of the next token out.
+
+Inputs:
+    tokens                      (batch, 1)
+    length                      () how many tokens each sequence has, this one included
+    self_{2i}, self_{2i+1}      (batch, heads, max_tokens, head_size) keys and values of the earlier tokens
+    cross_{2i}, cross_{2i+1}    (batch, heads, n, head_size) from the encoder, padded to the longest
+    cross_scales                (batch, 1, 2 * layers) from the encoder
+    cross_last                  (batch,) the index of each sequence's last real position
+    cross_bias                  (batch, 1, 1, n) added to the scores of cross-attention
+Outputs:
+    logits                      (batch, 1, vocabulary_size)
+    new_self_*, new_cross_*     to be bound to the memory of their inputs, which is then updated in place
+"""
+
+import numpy as np
+from onnx import TensorProto
+
+from hearsee.engine.graph import Graph, Value
+from hearsee.engine.linear import Linear, block_linear, float_linear
+from hearsee.stt.whisper.checkpoint import Checkpoint
+from hearsee.stt.whisper.layers import CROSS_CACHE, VOCABULARY, Plan, cache_dtype
+
+
+class DecoderBuilder:
+    def __init__(self, graph: Graph, checkpoint: Checkpoint, plan: Plan) -> None:
+        self.graph, self.checkpoint, self.plan, self.spec = graph, checkpoint, plan, checkpoint.spec
+        self.outputs: dict[str, Value] = {}
+        op, count = graph.op, 2 * self.spec.decoder_layers
+
+        self.tokens = graph.input("tokens", np.int64, ["batch", 1])
+        self.length = graph.input("length", np.int32, [])
+        self.position = op("Sub", self.length, np.int32(1))
+        self.self_last = op("Expand", self.position, op("Shape", self.tokens, end=1))
+
+        self.cross_last = graph.input("cross_last", np.int32, ["batch"])
+        self.cross_bias = graph.input("cross_bias", np.float32, ["batch", 1, 1, "n"])
+        self.cross_length = op("Cast", op("Squeeze", op("Shape", self.cross_bias, start=3)), to=TensorProto.INT32)
+        scales = graph.input("cross_scales", np.float32, ["batch", 1, count])
+        self.cross_scales = graph.multi_op("Split", count, scales, axis=2, num_outputs=count)
+
+    def build(self) -> dict[str, Value]:
+        graph, op = self.graph, self.graph.op
+        embedding = self.checkpoint.embedding()
+        # The table is only mapped, so float16 saves disk and not time.
+        table = embedding.astype(np.float16) if VOCABULARY in self.plan.int8 else embedding
+        x = op("Cast", op("Gather", table, self.tokens), to=TensorProto.FLOAT)  # (batch, 1, width) from here on
+        x = op("Add", x, op("Gather", self.checkpoint.positions("decoder"), self.position))
+        self.no_tokens = op("Slice", x, [0], [0], [1])
+
+        blocks = {"self_attn": self._self_attention, "encoder_attn": self._cross_attention, "mlp": self._feed_forward}
+        for layer in range(self.spec.decoder_layers):
+            for name, block in blocks.items():
+                part = f"decoder.layers.{layer}.{name}"
+                x = graph.taps[part] = op("Add", x, block(x, part, layer))
+        x = self.checkpoint.norm("decoder.layer_norm")(graph, x)
+        return {"logits": self._linear(x, VOCABULARY, self.checkpoint.vocabulary_projection()), **self.outputs}
+
+    def _linear(self, x: Value, part: str, layer: Linear) -> Value:
+        return (block_linear if part in self.plan.int8 else float_linear)(self.graph, x, layer)
+
+    def _feed_forward(self, x: Value, part: str, _layer: int) -> Value:
+        norm, widen, narrow = self.checkpoint.feed_forward(part)
+        x = self.graph.op("com.microsoft.Gelu", self._linear(norm(self.graph, x), part, widen))
+        return self._linear(x, part, narrow)
+
+    def _self_attention(self, x: Value, part: str, layer: int) -> Value:
+        norm, query, key, value, output = self.checkpoint.attention(part, self.spec.decoder_heads)
+        packed = self._linear(norm(self.graph, x), part, Linear.joined(query, key, value))
+        cache = self._cache("self", layer, np.float32, "max_tokens")
+        return self._linear(self._attend(cache, packed, None, None, *cache, self.self_last, self.length), part, output)
+
+    def _cross_attention(self, x: Value, part: str, layer: int) -> Value:
+        op = self.graph.op
+        norm, query, _, _, output = self.checkpoint.attention(part, self.spec.decoder_heads)
+        key_scale, value_scale = self.cross_scales[2 * layer : 2 * layer + 2]
+        q = op("Mul", self._linear(norm(self.graph, x), part, query), key_scale)
+        cache = self._cache("cross", layer, cache_dtype(self.plan), "n")
+        # Given no new keys or values, the operator only reads the cache.
+        operands = [q, self.no_tokens, self.no_tokens, *cache, self.cross_last, self.cross_length]
+        operands += ["", "", "", self.cross_bias]
+        settings: dict[str, int | str] = {"causal": 0}
+        if CROSS_CACHE in self.plan.int8:
+            # Its own scales would be shared by the batch, so they are 1, and each window's are applied around it.
+            one = self.graph.value(np.ones(1, np.float32))
+            operands += ["", one, one]
+            settings |= {"k_quant_type": "PER_TENSOR", "v_quant_type": "PER_TENSOR", "kv_cache_bit_width": 8}
+        return self._linear(op("Mul", self._attend(cache, *operands, **settings), value_scale), part, output)
+
+    def _cache(self, kind: str, layer: int, dtype: type[np.generic], length: str) -> list[Value]:
+        heads = self.spec.decoder_heads
+        shape = ["batch", heads, length, self.spec.width // heads]
+        return [self.graph.input(f"{kind}_{2 * layer + offset}", dtype, shape) for offset in (0, 1)]
+
+    def _attend(self, cache: list[Value], *operands: Value | None, **settings: int | str) -> Value:
+        heads = self.spec.decoder_heads
+        mixed, *updated = self.graph.multi_op(
+            "com.microsoft.GroupQueryAttention",
+            3,
+            *operands,
+            num_heads=heads,
+            kv_num_heads=heads,
+            scale=1.0,
+            **settings,
+        )
+        self.outputs |= {f"new_{name}": value for name, value in zip(cache, updated, strict=True)}
+        return mixed

@@ -1,0 +1,168 @@
+"""Builds the encoder graph: a log-mel window in, the decoder's cross-attention keys and values out.
+
+Inputs (see `context.py` for how a short window is laid out):
+    mel         (1, mel_bins, frames)
+    rows        (n,) which outputs of the convolutions to use
+    positions   (n,) where each of them lies in the 30 s
+    bias        (n,) the log of how many positions each stands for, added to attention scores
+    merges      (1,) how many pairs of neighbours may be merged into one
+Outputs, where m is n less the merged pairs:
+    cross_{2i}, cross_{2i+1}    (heads, m, head_size) keys and values of decoder layer i, int8 or float32
+    cross_scales                (2 * layers,) what to multiply them by
+    cross_positions, cross_bias (m,) as the inputs, in no particular order
+"""
+
+import numpy as np
+from onnx import TensorProto
+
+from hearsee.engine.graph import Graph, Value
+from hearsee.engine.linear import SIGNED_PEAK, TINY, Linear, float_linear, row_linear, tensor_linear
+from hearsee.stt.whisper.checkpoint import Checkpoint
+from hearsee.stt.whisper.layers import CROSS_CACHE, LinearForm, Norm, Plan
+
+_GELU_LOWEST = -0.17
+_MERGE_DEPTH = 6  # merge after a sixth of the layers: earlier saves more, later is a little more exact
+
+
+class EncoderBuilder:
+    def __init__(self, graph: Graph, checkpoint: Checkpoint, plan: Plan) -> None:
+        self.graph, self.checkpoint, self.plan, self.spec = graph, checkpoint, plan, checkpoint.spec
+        self.bias = graph.input("bias", np.float32, ["n"])
+        self.positions = graph.input("positions", np.int64, ["n"])
+        self.merges = graph.input("merges", np.int64, [1])
+
+    def build(self) -> dict[str, Value]:
+        x = self._stem()  # (n, width) from here on
+        for layer in range(self.spec.encoder_layers):
+            for block, name in ((self._attention, "self_attn"), (self._feed_forward, "mlp")):
+                part = f"encoder.layers.{layer}.{name}"
+                x = self.graph.taps[part] = self.graph.op("Add", x, block(x, part))
+            if layer + 1 == max(1, self.spec.encoder_layers // _MERGE_DEPTH):
+                x = self._merge(x)
+        bias, positions = (self.graph.op("Identity", each) for each in (self.bias, self.positions))
+        return {**self._cross_cache(x), "cross_bias": bias, "cross_positions": positions}
+
+    def _stem(self) -> Value:
+        op, tensor = self.graph.op, self.checkpoint.tensor
+        width, bins = self.spec.width, self.spec.mel_bins
+        x = self.graph.input("mel", np.float32, [1, bins, "frames"])
+        for name, inputs, stride in (("encoder.conv1", bins, 1), ("encoder.conv2", width, 2)):
+            weight, bias = tensor(f"{name}.weight", width, inputs, 3), tensor(f"{name}.bias", width)
+            x = op("com.microsoft.Gelu", op("Conv", x, weight, bias, pads=[1, 1], strides=[stride]))
+        x = op("Gather", op("Transpose", op("Squeeze", x, [0])), self.graph.input("rows", np.int64, ["n"]))
+        table = self.checkpoint.positions("encoder")
+        return op("Add", x, op("Gather", table, self.positions))
+
+    def _merge(self, x: Value) -> Value:
+        """Replace the most alike pairs of neighbours by their mean, which then counts twice in attention.
+
+        Pauses and held vowels change little in 20 ms. The method is token merging (Bolya et al., 2023).
+        """
+        op = self.graph.op
+        x = op("Reshape", x, [-1, 2, self.spec.width])
+        bias, positions = (op("Reshape", each, [-1, 2]) for each in (self.bias, self.positions))
+        first, second = (op("Gather", x, np.int64(side), axis=1) for side in (0, 1))
+        distance = op("ReduceSumSquare", op("Sub", first, second), [1], keepdims=0)
+        is_stand_in = op("Greater", op("ReduceMax", bias, [1], keepdims=0), np.float32(0))
+        distance = op("Where", is_stand_in, np.float32(np.inf), distance)
+        _, order = self.graph.multi_op("TopK", 2, distance, op("Shape", distance), largest=0)
+        merged, kept = op("Slice", order, [0], self.merges), op("Slice", order, self.merges, op("Shape", order))
+
+        def rebuilt(pairs: Value, combined: Value, *row_shape: int) -> Value:
+            return op("Concat", combined, op("Reshape", op("Gather", pairs, kept), [-1, *row_shape]), axis=0)
+
+        self.bias = rebuilt(bias, op("Expand", np.float32(np.log(2)), self.merges))
+        self.positions = rebuilt(positions, op("Gather", op("Gather", positions, np.int64(0), axis=1), merged))
+        mean = op("Mul", op("Add", op("Gather", first, merged), op("Gather", second, merged)), np.float32(0.5))
+        return rebuilt(x, mean, self.spec.width)
+
+    def _normalised(self, x: Value, part: str, norm: Norm, layer: Linear) -> tuple[Value, Linear]:
+        """Apply a norm, and return the layer that follows it. In int8, smoothing is folded into both for free."""
+        tap = f"{part}.normalised"
+        if part in self.plan.int8:
+            smoothing = layer.smoothing(self.plan.samples[tap])
+            norm, layer = norm.with_outputs(*smoothing), layer.for_inputs(*smoothing)
+        self.graph.taps[tap] = norm(self.graph, x)
+        return self.graph.taps[tap], layer
+
+    def _form(self, part: str) -> LinearForm:
+        return tensor_linear if part in self.plan.int8 else float_linear
+
+    def _feed_forward(self, x: Value, part: str) -> Value:
+        norm, widen, narrow = self.checkpoint.feed_forward(part)
+        x = self._form(part)(self.graph, *self._normalised(x, part, norm, widen))
+        x = self.graph.op("com.microsoft.Gelu", x)
+        if part in self.plan.int8:  # a few frames here are hundreds of times larger than the rest
+            return row_linear(self.graph, x, narrow, lowest=_GELU_LOWEST)
+        return float_linear(self.graph, x, narrow)
+
+    def _attention(self, x: Value, part: str) -> Value:
+        graph, heads, width = self.graph, self.spec.encoder_heads, self.spec.width
+        norm, query, key, value, output = self.checkpoint.attention(part, heads)
+        tap = f"{part}.mixed"
+        if part in self.plan.int8:
+            # Attention averages values, so shifting and scaling them does the same to its result.
+            smoothing = output.smoothing(self.plan.samples[tap])
+            value, output = value.with_outputs(*smoothing), output.for_inputs(*smoothing)
+        x, joined = self._normalised(x, part, norm, Linear.joined(query, key, value))
+        joined.bias[width : 2 * width] = 0  # softmax ignores what all keys share; without it they are centred
+        x = graph.op("Reshape", self._form(part)(graph, x, joined), [0, 3 * heads, -1])
+        q, k, v = graph.multi_op("Split", 3, graph.op("Transpose", x, perm=[1, 0, 2]), num_outputs=3)
+        mixed = (self._mix_int8 if part in self.plan.int8 else self._mix_float)(q, k, v)
+        graph.taps[tap] = graph.op("Reshape", graph.op("Transpose", mixed, perm=[1, 0, 2]), [0, -1])
+        return self._form(part)(graph, graph.taps[tap], output)
+
+    # Both forms take (heads, n, head_size) and work on one head at a time, so that the (n, n) scores stay in cache.
+
+    def _mix_float(self, q: Value, k: Value, v: Value) -> Value:
+        op = self.graph.op
+
+        def head(q: Value, k: Value, v: Value) -> Value:
+            return op("MatMul", op("Softmax", op("Gemm", q, k, self.bias, transB=1)), v)
+
+        return self.graph.for_each(head, q, k, v)
+
+    def _mix_int8(self, q: Value, k: Value, v: Value) -> Value:
+        op = self.graph.op
+
+        def head(q: Value, k: Value, k_step: Value, v: Value, v_step: Value) -> Value:
+            weights = op("Softmax", op("com.microsoft.DynamicQuantizeMatMul", q, k, k_step, None, self.bias))
+            step = op("Mul", op("ReduceMax", weights, [1], keepdims=0), np.float32(1 / 255))
+            levels = op("QuantizeLinear", weights, step, axis=0)
+            mixed = op("com.microsoft.MatMulIntegerToFloat", levels, v, np.float32(1), v_step)
+            return op("Mul", mixed, op("Unsqueeze", step, [1]))
+
+        # Weights under 1/510 of their row's largest round to zero. With centred values, that lost share counts as
+        # the mean value and not as nothing.
+        mean = op("ReduceMean", v, [1])
+        k, k_step = self._signed(k, SIGNED_PEAK)
+        v, v_step = self._signed(op("Sub", v, mean), SIGNED_PEAK)
+        return op("Add", self.graph.for_each(head, q, op("Transpose", k, perm=[0, 2, 1]), k_step, v, v_step), mean)
+
+    def _signed(self, x: Value, peak: int) -> tuple[Value, Value]:
+        """Symmetric int8 levels of a 3-D tensor, and the step of each slice along its first axis."""
+        op = self.graph.op
+        high, low = (op(extreme, x, [1, 2], keepdims=0) for extreme in ("ReduceMax", "ReduceMin"))
+        step = op("Mul", op("Max", high, op("Neg", low), TINY), np.float32(1 / peak))
+        return op("QuantizeLinear", x, step, axis=0, output_dtype=TensorProto.INT8), step
+
+    def _cross_cache(self, x: Value) -> dict[str, Value]:
+        graph, heads, width = self.graph, self.spec.decoder_heads, self.spec.width
+        count = 2 * self.spec.decoder_layers
+        blocks = (f"decoder.layers.{layer}.encoder_attn" for layer in range(self.spec.decoder_layers))
+        joined = Linear.joined(*(one for part in blocks for one in self.checkpoint.attention(part, heads)[2:4]))
+        x, joined = self._normalised(x, CROSS_CACHE, self.checkpoint.norm("encoder.layer_norm"), joined)
+        outputs, scales = {}, []
+        for index, (weight, bias) in enumerate(
+            zip(np.split(joined.weight, count), np.split(joined.bias, count), strict=True)
+        ):
+            layer = Linear(weight, bias) if index % 2 else Linear(weight, bias).without_bias()  # centred keys
+            y = graph.op("Reshape", self._form(CROSS_CACHE)(graph, x, layer), [1, -1, width])
+            if CROSS_CACHE in self.plan.int8:
+                y, step = self._signed(y, 127)
+                scales.append(step)
+            outputs[f"cross_{index}"] = graph.op(
+                "Transpose", graph.op("Reshape", y, [-1, heads, width // heads]), perm=[1, 0, 2]
+            )
+        outputs["cross_scales"] = graph.op("Concat", *scales or [np.ones(count, np.float32)], axis=0)
+        return outputs

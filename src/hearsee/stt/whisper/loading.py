@@ -1,0 +1,34 @@
+"""From a model's name to its compiled folder. On a warm start this imports none of the graph-building code."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from hearsee.engine.cache import compiled
+from hearsee.engine.session import RUNTIME_VERSION
+from hearsee.models.locate import locate
+from hearsee.stt.whisper.sources import HUB_IDS, checkpoint_files, choose_files
+
+_PACKAGE = Path(__file__).parents[2]
+SAMPLE = _PACKAGE / "data" / "sample.flac"
+
+# What decides the content of a compiled folder.
+_BUILDERS = ["checkpoint", "compiler", "decoder", "encoder", "layers", "spec", "trial", "vocabulary"]
+_COMPILER = [
+    *(_PACKAGE / "stt" / "whisper" / f"{name}.py" for name in _BUILDERS),
+    *(_PACKAGE / "engine" / f"{name}.py" for name in ("graph", "linear")),
+    SAMPLE,
+]
+
+
+def compiled_model(model: str | os.PathLike[str], precision: str, threads: int, notify: Callable[[str], None]) -> Path:
+    name, folder = locate(model, HUB_IDS, choose_files)
+
+    def build(target: Path) -> None:
+        notify("Compiling the model (once)")
+        from hearsee.stt.whisper.compiler import compile_checkpoint
+
+        compile_checkpoint(folder, target, int8=precision != "float32", threads=threads)
+
+    options = {"precision": precision, "runtime": RUNTIME_VERSION}
+    return compiled(name, checkpoint_files(folder), _COMPILER, options, build)

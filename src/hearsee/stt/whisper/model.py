@@ -1,0 +1,118 @@
+"""Calls a compiled Whisper model: encodes windows, and steps a batch of sequences through the decoder."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from hearsee.engine.scratch import Allocate, Scratch
+from hearsee.engine.session import Session
+from hearsee.media.arrays import Array, Flags, Floats
+from hearsee.stt.features import log_mel
+from hearsee.stt.whisper.context import Context
+from hearsee.stt.whisper.spec import Spec
+from hearsee.stt.whisper.vocabulary import Vocabulary
+
+_HIDDEN = np.float32(-1e4)  # an attention bias that hides a position
+
+
+Encoded = dict[str, Array]  # the outputs of the encoder graph
+
+
+class Whisper:
+    def __init__(self, folder: Path, threads: int, *, probe: bool = False, pack: bool = True) -> None:
+        """`probe` loads the graphs that also give their taps. `pack` is that of `Session`."""
+        self.spec = Spec.load(folder)
+        self.vocabulary = Vocabulary(folder)
+        suffix = ".probe.onnx" if probe else ".onnx"
+        self._encoder = Session(folder / f"encoder{suffix}", threads, pack=pack)
+        self._decoder = Session(folder / f"decoder{suffix}", threads, pack=pack)
+        self._scratch = Scratch()
+
+    def encode(self, power: Floats, context: Context) -> Encoded:
+        """Encode at most 30 s of mel power, shaped (mel_bins, frames)."""
+        return self._encoder(
+            mel=log_mel(power, context.frames)[None],
+            rows=context.rows,
+            positions=context.positions,
+            bias=context.bias,
+            merges=np.array([context.merges]),
+        )
+
+    @contextmanager
+    def start(self, windows: Sequence[Encoded], taps: Sequence[str] = ()) -> Iterator["Batch"]:
+        """A batch with one empty sequence for each window."""
+        with self._scratch.borrow() as allocate:
+            yield Batch(self._decoder, self.spec, windows, taps, allocate)
+
+
+class Batch:
+    """Sequences that advance together, one for each window. All their state lies in arrays that the graph is bound to."""
+
+    def __init__(
+        self, decoder: Session, spec: Spec, windows: Sequence[Encoded], taps: Sequence[str], allocate: Allocate
+    ) -> None:
+        self._decoder = decoder
+        size, count = len(windows), 2 * spec.decoder_layers
+        heads, _, head_size = windows[0]["cross_0"].shape
+        lengths = [len(window["cross_bias"]) for window in windows]
+
+        self.length = np.zeros((), np.int32)  # tokens fed so far
+        # The graph reads each row of a cache only up to that row's length, so neither needs clearing.
+        self._self = allocate((count, size, heads, spec.max_tokens, head_size), np.float32)
+        self._cross = allocate((count, size, heads, max(lengths), head_size), windows[0]["cross_0"].dtype)
+        self._bias = np.full((size, max(lengths)), _HIDDEN)
+        for row, (window, length) in enumerate(zip(windows, lengths, strict=True)):
+            self._bias[row, :length] = window["cross_bias"]
+            for index in range(count):
+                self._cross[index, row, :, :length] = window[f"cross_{index}"]
+        self._inputs: dict[str, Array] = {
+            "tokens": np.zeros((size, 1), np.int64),
+            "cross_last": np.array(lengths, np.int32) - 1,
+            "cross_bias": self._bias.copy()[:, None, None],
+            "cross_scales": np.stack([window["cross_scales"] for window in windows])[:, None],
+        }
+        self._logits = np.empty((size, 1, spec.vocabulary_size), np.float32)
+        self.taps = {name: np.empty((size, 1, spec.width), np.float32) for name in taps}
+        self.rows = list(range(size))  # which window each live row belongs to
+        self._bind()
+
+    def step(self, tokens: Sequence[int]) -> Floats:
+        """Feed a token to each live row. The (rows, vocabulary_size) logits are valid until the next step."""
+        self._inputs["tokens"][: len(tokens), 0] = tokens
+        self.length += 1
+        self._call()
+        return self._logits[: len(tokens), 0]
+
+    def show_only(self, row: int, visible: Flags) -> None:
+        """Hide the other positions of a row's encoding until `restart`."""
+        self._inputs["cross_bias"][row, 0, 0, : len(visible)][~visible] = _HIDDEN
+
+    def restart(self) -> None:
+        """Forget all tokens, and show every position again. No row may have finished."""
+        self.length[...] = 0
+        self._inputs["cross_bias"][:, 0, 0] = self._bias
+
+    def finish(self, windows: Sequence[int]) -> None:
+        """Stop computing these windows. The last live row moves into each gap, so `rows` changes its order."""
+        for window in windows:
+            row, last = self.rows.index(window), len(self.rows) - 1
+            if row != last:
+                self._self[:, row, :, : self.length] = self._self[:, last, :, : self.length]
+                self._cross[:, row] = self._cross[:, last]
+                for array in self._inputs.values():
+                    array[row] = array[last]
+                self.rows[row] = self.rows[last]
+            self.rows.pop()
+        if windows and self.rows:
+            self._bind()
+
+    def _bind(self) -> None:
+        live = len(self.rows)
+        caches = {"self": self._self, "cross": self._cross}
+        state = {f"{kind}_{index}": one[:live] for kind, cache in caches.items() for index, one in enumerate(cache)}
+        inputs = {name: array[:live] for name, array in self._inputs.items()}
+        outputs = {name: array[:live] for name, array in {"logits": self._logits, **self.taps}.items()}
+        outputs |= {f"new_{name}": array for name, array in state.items()}
+        self._call = self._decoder.bind({"length": self.length, **inputs, **state}, outputs)
