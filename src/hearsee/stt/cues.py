@@ -18,6 +18,7 @@ class Cue:
     first: int  # frames from the start of the window
     last: int
     text: str  # with its leading space, in scripts that use one
+    tokens: int
     mean_log_prob: float
     closed: bool  # whether the model gave its end
 
@@ -35,7 +36,7 @@ def read_cues(model: Whisper, tokens: Sequence[int], log_probs: Sequence[float],
         text = decoder.decode(model.vocabulary.utf8(tokens[opened:place]))
         if text.strip():
             mean = sum(log_probs[opened:place]) / (place - opened)
-            cues.append(Cue(first, time, text, mean, closed=token is not None))
+            cues.append(Cue(first, time, text, place - opened, mean, closed=token is not None))
         opened, first = place + 1, time
     return cues
 
@@ -61,7 +62,9 @@ def snap_to_speech(cues: Sequence[Cue], speech: Flags) -> list[Cue]:
         if last - first < _SHORTEST:
             first, last = max(said[0], floor), said[1]
         if last - first < _SHORTEST and snapped:  # no room is left for it, so it joins the cue before
-            snapped[-1] = replace(snapped[-1], text=snapped[-1].text + cue.text, last=max(last, floor))
+            before = snapped.pop()
+            text, tokens = before.text + cue.text, before.tokens + cue.tokens
+            snapped.append(replace(before, last=max(last, floor), text=text, tokens=tokens))
         elif last - first < _SHORTEST:
             snapped.append(replace(cue, first=0, last=max(last, min(_SHORTEST, len(speech)))))
         else:

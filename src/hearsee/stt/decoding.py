@@ -9,10 +9,13 @@ from hearsee.media.arrays import Floats
 from hearsee.stt.rules import Draft, banned_tokens, log_sum_exp
 from hearsee.stt.whisper.model import Batch, Encoded, Whisper
 from hearsee.stt.whisper.spec import FRAMES_PER_POSITION, Spec
-from hearsee.stt.windows import Window
+from hearsee.stt.windows import LONGEST, Window
 
 _PIECE = (800, 250)  # the longest and shortest stretch, in frames, whose language is asked for alone
 _SURE_OF_PIECE = 0.8
+_LEAST_SPEECH = 150  # frames in such a stretch; music passes for English
+_SINK = 16  # frames at the end of the 30 s on which attention rests, whatever they hold
+_WORD = 35  # frames
 
 
 @dataclass
@@ -23,6 +26,7 @@ class Attempt:
     encoded: Encoded
     language: str | None  # None until detected
     temperature: float = 0.0
+    faint: bool = False  # whether the encoder is in doubt that anyone speaks
 
     language_odds: dict[str, float] = field(default_factory=dict)  # empty if the language was given
     language_cut: int | None = None  # the frame at which the language changes; the draft is then left empty
@@ -35,7 +39,7 @@ def decode(model: Whisper, attempts: Sequence[Attempt]) -> None:
     """Fill in the results of `attempts`."""
     spec, banned = model.spec, banned_tokens(model.spec)
     for attempt in attempts:
-        attempt.draft = Draft(spec, banned, attempt.temperature)
+        attempt.draft = Draft(spec, banned, attempt.temperature, _last_words(attempt.window))
     with model.start([attempt.encoded for attempt in attempts]) as batch:
         piece_odds = _listen_to_pieces(batch, spec, attempts)
         logits = batch.step([spec.start] * len(attempts))
@@ -66,20 +70,32 @@ def decode(model: Whisper, attempts: Sequence[Attempt]) -> None:
             logits = batch.step([tokens[index] for index in batch.rows])
 
 
+def _last_words(window: Window) -> int:
+    """The timestamp step before which a word or more is still to come."""
+    spoken = np.flatnonzero(window.speech)
+    return int(spoken[-_WORD]) // FRAMES_PER_POSITION if len(spoken) >= _WORD else 0
+
+
 _Piece = tuple[int, dict[str, float]]  # its first frame, and the odds of each language
+
+
+def _spoken_pieces(window: Window) -> list[tuple[int, int]]:
+    pieces = [
+        (first, last) for first, last in window.pieces(*_PIECE) if window.speech[first:last].sum() >= _LEAST_SPEECH
+    ]
+    return pieces if len(pieces) > 1 else []
 
 
 def _listen_to_pieces(batch: Batch, spec: Spec, attempts: Sequence[Attempt]) -> list[list[_Piece]]:
     """The language of each few seconds. Each costs one decoder step, which sees only that part of the encoding."""
-    ranges = [attempt.window.pieces(*_PIECE) if attempt.language is None else [] for attempt in attempts]
-    ranges = [each if len(each) > 1 else [] for each in ranges]
+    ranges = [_spoken_pieces(attempt.window) if attempt.language is None else [] for attempt in attempts]
     found: list[list[_Piece]] = [[] for _ in attempts]
     for turn in range(max(map(len, ranges))):
         rows = [row for row, each in enumerate(ranges) if turn < len(each)]
         for row in rows:
             first, last = ranges[row][turn]
             frames = attempts[row].encoded["cross_positions"] * FRAMES_PER_POSITION
-            is_padding = frames >= min(len(attempts[row].window), frames.max() - 15)
+            is_padding = frames >= min(len(attempts[row].window), LONGEST - _SINK)
             batch.show_only(row, (first <= frames) & (frames < last) | is_padding)
         logits = batch.step([spec.start] * len(attempts))
         for row in rows:

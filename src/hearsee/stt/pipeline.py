@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from threading import Semaphore
 
-from hearsee.stt.decoding import Attempt, decode
+from hearsee.stt.decoding import Attempt
 from hearsee.stt.results import Segment
 from hearsee.stt.review import Reviewer
 from hearsee.stt.windows import LONGEST, Window
@@ -69,25 +69,19 @@ class Pipeline:
     def _decode(self, encodings: Sequence[Future[Attempt]]) -> list[_Outcome]:
         attempts = [encoding.result() for encoding in encodings]  # queued before this task, so already started
         with self._cores:
-            decode(self._reviewer.model, attempts)
-            return [
-                _Outcome(
-                    one.window,
-                    one.language,
-                    one.language_odds if one.language_cut is None else {},
-                    self._reviewer.settle(one),
-                )
-                for one in attempts
-            ]
+            results = self._reviewer.finish(attempts)
+        return [
+            _Outcome(one.window, one.language, one.language_odds if one.language_cut is None else {}, segments)
+            for one, segments in zip(attempts, results, strict=True)
+        ]
 
     def _deliver(self, outcomes: Sequence[_Outcome]) -> Iterator[tuple[int, list[Segment]]]:
         for outcome in outcomes:
             segments, odds, usual = outcome.segments, outcome.language_odds, self._usual_language
-            # A word or two is too little to tell a language by.
-            if segments and odds and usual and usual != outcome.language:
-                if max(odds.values()) < _DOUBTFUL and odds[usual] > _POSSIBLE:
-                    with self._cores:
-                        segments = self._reviewer.transcribe(outcome.window, usual)
-            if segments and max(odds.values(), default=1) >= _DOUBTFUL:
+            is_doubtful = max(odds.values(), default=1) < _DOUBTFUL  # a word or two is too little to tell by
+            if segments and not is_doubtful:
                 self._usual_language = segments[-1].language
+            elif segments and usual and usual != outcome.language and odds[usual] > _POSSIBLE:
+                with self._cores:
+                    segments = self._reviewer.transcribe(outcome.window, usual)
             yield outcome.window.end, segments

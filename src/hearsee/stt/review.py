@@ -5,92 +5,126 @@ The first attempt is greedy, on the short context, in a batch. Then, in this ord
 2. A window without speech gives nothing.
 3. One that loops or is unsure is redone at full context. If it still loops it is cut in two, which also gets a phrase
    right that really was said twenty times. If it is too short to cut, or still unsure, it is sampled.
-4. Speech that no cue covers is transcribed by itself.
+4. Speech that no cue covers, and a cue with too few words for its speech, are transcribed by themselves.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 
 from hearsee.stt.cues import Cue, read_cues, snap_to_speech
 from hearsee.stt.decoding import Attempt, decode
 from hearsee.stt.features import FRAME_RATE
 from hearsee.stt.results import Segment
+from hearsee.stt.voice import confirm, spans
 from hearsee.stt.whisper.context import Context
-from hearsee.stt.whisper.model import Whisper
+from hearsee.stt.whisper.model import Whisper, speech_scores
 from hearsee.stt.windows import Window
 
-_UNSURE = -1.0  # mean log-probability, as in OpenAI's decoder
-_CONFIDENT = -0.6  # the same, for text that has other evidence against it
+# Mean log-probabilities of tokens.
+_UNSURE = -1.0  # as in OpenAI's decoder
+_CONFIDENT = -0.6  # for text that has other evidence against it
+
+_CLEARLY_SPEECH = 0.55  # a peak of the listener's score that music and clatter seldom reach
 _TEMPERATURES = (0.2, 0.5, 0.8)  # sampled together, in one batch
-_SHORTEST_HALF = 100  # frames
-_SKIPPED_SPEECH = 120  # frames of uncovered speech that are worth another pass
-_MOST_RESCUES = 4  # passes within passes
+_MOST_RESCUES = 3  # passes within passes
+
+# Frames.
+_SHORTEST_HALF = 100
+_SKIPPED_SPEECH = 80  # uncovered speech that is worth another pass
+_LONG_GAP = 300  # a cue must not stay up through this much without speech
+_SPARSE = 50  # speech for each token; ordinary talk has 15 to 35
+_SHORTEST_SPARSE = 400
 
 
 @dataclass(frozen=True)
 class Reviewer:
     model: Whisper
     full_context: bool  # whether first attempts use it
+    skip_silence: bool
 
     def prepare(self, window: Window, language: str | None) -> Attempt:
+        """Encode a window. The attempt's window marks as speech only what the encoder confirms."""
         context = Context.full() if self.full_context else Context.short(len(window))
-        return Attempt(window, self.model.encode(window.levelled(), context), language)
+        encoded = self.model.encode(window.levelled(), context)
+        if not self.skip_silence:
+            return Attempt(window, encoded, language)
+        speech, peak = confirm(window.speech, speech_scores(encoded, len(window)))
+        return Attempt(replace(window, speech=speech), encoded, language, faint=peak < _CLEARLY_SPEECH)
 
     def transcribe(self, window: Window, language: str | None, rescues: int = 0) -> list[Segment]:
         if not window.speech.any():
             return []
-        attempt = self.prepare(window, language)
-        decode(self.model, [attempt])
-        return self.settle(attempt, rescues)
+        return self.finish([self.prepare(window, language)], rescues)[0]
 
-    def settle(self, attempt: Attempt, rescues: int = 0) -> list[Segment]:
-        """The segments of a decoded first attempt. `rescues` counts the passes that had skipped this window."""
+    def finish(self, attempts: Sequence[Attempt], rescues: int = 0) -> list[list[Segment]]:
+        """Decode prepared windows together, and give the segments of each. `rescues` counts passes that missed them."""
+        if spoken := [attempt for attempt in attempts if attempt.window.speech.any()]:
+            decode(self.model, spoken)
+        return [self._settle(attempt, rescues) if attempt.window.speech.any() else [] for attempt in attempts]
+
+    def _settle(self, attempt: Attempt, rescues: int) -> list[Segment]:
         window, language = attempt.window, attempt.language
         if attempt.language_cut is not None:
-            return self._in_two(window, attempt.language_cut, None, rescues)
-        if _is_speechless(attempt):
+            return self._in_two(window, None, rescues, attempt.language_cut)
+        if _is_speechless(attempt) or (rescues and attempt.draft.mean_log_prob < _UNSURE):
             return []
         if _looks_wrong(attempt) and not self.full_context:
             again = Attempt(window, self.model.encode(window.levelled(), Context.full()), language)
             decode(self.model, [again])
             attempt = max(again, attempt, key=_merit)
-        if attempt.draft.loops and len(window) > 2 * _SHORTEST_HALF:
-            margin = max(_SHORTEST_HALF, len(window) // 4)
-            return self._in_two(window, window.best_cut(margin, len(window) - margin), language, rescues)
-        if _looks_wrong(attempt) and not rescues:
+        if attempt.draft.loops and _can_halve(window):
+            return self._in_two(window, language, rescues)
+        if _looks_wrong(attempt):
             samples = [Attempt(window, attempt.encoded, language, temperature) for temperature in _TEMPERATURES]
             decode(self.model, samples)
             attempt = max(attempt, *samples, key=_merit)
-        if rescues and (attempt.draft.mean_log_prob < _CONFIDENT or attempt.draft.loops):
-            return []
-        return self._cover(attempt, rescues)
 
-    def _in_two(self, window: Window, cut: int, language: str | None, rescues: int) -> list[Segment]:
+        draft = attempt.draft
+        cues = read_cues(self.model, draft.without_loop(), draft.log_probs, len(window))
+        if not draft.ended and len(cues) > 1 and not cues[-1].closed:
+            cues.pop()  # the tokens ran out in mid-sentence, which the pass over the rest will hear whole
+        elif not draft.ended and _can_halve(window):
+            return self._in_two(window, language, rescues)
+        cues = snap_to_speech([cue for cue in cues if not _is_invented(cue, window)], window.speech)
+        return self._cover(window, str(language), cues, rescues)
+
+    def _in_two(self, window: Window, language: str | None, rescues: int, cut: int | None = None) -> list[Segment]:
+        if cut is None:
+            margin = max(_SHORTEST_HALF, len(window) // 4)
+            cut = window.best_cut(margin, len(window) - margin)
         halves = window.part(0, cut), window.part(cut, len(window))
         return [segment for half in halves for segment in self.transcribe(half, language, rescues)]
 
-    def _cover(self, attempt: Attempt, rescues: int) -> list[Segment]:
-        window, draft = attempt.window, attempt.draft
-        cues = read_cues(self.model, draft.without_loop(), draft.log_probs, len(window))
-        if not draft.ended and len(cues) > 1 and not cues[-1].closed:
-            cues.pop()  # stopped in mid-sentence, which the pass over the rest will hear whole
-        elif not draft.ended and not draft.loops and len(window) > 2 * _SHORTEST_HALF:
-            margin = max(_SHORTEST_HALF, len(window) // 4)
-            return self._in_two(window, window.best_cut(margin, len(window) - margin), attempt.language, rescues)
-        cues = snap_to_speech([cue for cue in cues if not _is_invented(cue, window)], window.speech)
-
+    def _cover(self, window: Window, language: str, cues: Sequence[Cue], rescues: int) -> list[Segment]:
+        """The cues as segments, with whatever a second pass finds between and under them."""
+        may_rescue = rescues < _MOST_RESCUES
         segments: list[Segment] = []
-        for before, after in zip([None, *cues], [*cues, None], strict=True):
-            gap = window.part(before.last if before else 0, after.first if after else len(window))
-            if cues and gap.speech.sum() >= _SKIPPED_SPEECH and rescues < _MOST_RESCUES:
-                neighbours = [cue for cue in (before, after) if cue]
-                found = self.transcribe(gap, attempt.language, rescues + 1)
-                segments += [segment for segment in found if not _repeats(segment, neighbours)]
-            if after:
-                start, end = ((window.start + frame) / FRAME_RATE for frame in (after.first, after.last))
-                segments.append(Segment(start, end, " ".join(after.text.split()), str(attempt.language)))
+        for before, cue in zip([None, *cues], [*cues, None], strict=True):
+            gap = window.part(before.last if before else 0, cue.first if cue else len(window))
+            if may_rescue and cues and gap.speech.sum() >= _SKIPPED_SPEECH:
+                found = self.transcribe(gap, language, rescues + 1)
+                segments += [segment for segment in found if not _repeats(segment, filter(None, [before, cue]))]
+            if cue:
+                span = window.part(cue.first, cue.last)
+                segment = Segment(span.start / FRAME_RATE, span.end / FRAME_RATE, " ".join(cue.text.split()), language)
+                segments += (may_rescue and self._unstretch(span, cue, language, rescues + 1)) or [segment]
         return segments
+
+    def _unstretch(self, span: Window, cue: Cue, language: str, rescues: int) -> list[Segment]:
+        """Better segments for a cue that bridges music or has skipped a sentence, or else none."""
+        pause = max(spans(~span.speech).tolist(), key=lambda pause: pause[1] - pause[0], default=(0, 0))
+        if pause[1] - pause[0] >= _LONG_GAP:
+            found, enough = self._in_two(span, language, rescues, sum(pause) // 2), 0.8
+        elif span.speech.sum() >= max(_SHORTEST_SPARSE, _SPARSE * cue.tokens):
+            found, enough = self._in_two(span, language, rescues), 1.25
+        else:
+            return []
+        return found if sum(len(_letters(one.text)) for one in found) >= enough * len(_letters(cue.text)) else []
+
+
+def _can_halve(window: Window) -> bool:
+    return len(window) > 2 * _SHORTEST_HALF
 
 
 def _merit(attempt: Attempt) -> tuple[bool, float]:
@@ -102,7 +136,8 @@ def _looks_wrong(attempt: Attempt) -> bool:
 
 
 def _is_speechless(attempt: Attempt) -> bool:
-    return attempt.no_speech > 0.6 and attempt.draft.mean_log_prob < _UNSURE
+    """It takes two signs, since each alone also shows on real speech."""
+    return sum([attempt.faint, attempt.no_speech > 0.6 or attempt.wordless > 0.6, _looks_wrong(attempt)]) >= 2
 
 
 def _is_invented(cue: Cue, window: Window) -> bool:
@@ -110,7 +145,7 @@ def _is_invented(cue: Cue, window: Window) -> bool:
     return cue.mean_log_prob < _CONFIDENT and not window.speech[cue.first : cue.last].any()
 
 
-def _repeats(segment: Segment, neighbours: Sequence[Cue]) -> bool:
+def _repeats(segment: Segment, neighbours: Iterable[Cue]) -> bool:
     """Whether a neighbouring cue has these words already, and only its time was too short."""
     new = _letters(segment.text)
     matchers = (SequenceMatcher(None, new, _letters(cue.text), autojunk=False) for cue in neighbours)

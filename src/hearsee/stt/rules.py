@@ -29,6 +29,7 @@ class Draft:
     spec: Spec
     banned: Ints
     temperature: float = 0.0
+    last_words: int = 0  # a segment that opens before this timestamp step may not be left empty
     tokens: list[int] = field(default_factory=list)  # without the end token
     log_probs: list[float] = field(default_factory=list)  # with it
     ended: bool = False
@@ -81,6 +82,9 @@ class Draft:
         if not tokens:
             return boundary, boundary + _LATEST_START + 1
         if tokens[-1] >= boundary and (len(tokens) == 1 or tokens[-2] >= boundary):  # a segment has just opened
+            # Ending here is how Whisper leaves a sentence to the next window. Ours end at pauses, so none is left.
+            if len(tokens) > 1 and tokens[-1] - boundary < self.last_words:
+                logits[self.spec.end] = -np.inf
             return 0, boundary
         if tokens[-1] >= boundary:  # one has just closed: the next opens no earlier, or the window ends
             logits[boundary : self._earliest] = -np.inf

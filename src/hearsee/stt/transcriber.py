@@ -85,9 +85,9 @@ class Transcriber:
         power = mel_power(recording, model.spec.mel_bins)
         marked = mark_speech(power) if settings.skip_silence else ((one, np.ones(one.shape[1], bool)) for one in power)
         language = settings.language if model.spec.languages else "en"
-        for frames, segments in Pipeline(Reviewer(model, self._full_context), workers, language).run(
-            cut_windows(marked)
-        ):
+        for frames, segments in Pipeline(
+            Reviewer(model, self._full_context, settings.skip_silence), workers, language
+        ).run(cut_windows(marked)):
             if progress:
                 progress(min(frames / FRAME_RATE, recording.seconds_read), recording.duration)
             for segment in segments:  # the last frames reach a little past the audio

@@ -3,7 +3,7 @@
 Speech rises and falls several times a second. So in each frequency band, whatever holds its level for 0.4 s (hiss,
 hum, a fan, a held chord) is taken as the background, and a frame is speech where some bands stand well above it. The
 test uses only ratios, so it works at any volume. It errs toward speech: rhythmic music and clatter pass, and are left
-to the model to reject.
+for the encoder to reject (see `confirm`).
 """
 
 from collections.abc import Iterable, Iterator
@@ -20,11 +20,13 @@ _STEADY = 41  # a level held this long is background
 _SHORTEST = 11  # a click is shorter, even after smoothing; a word is longer
 _CLOSED = 15  # a gap up to this long is a stop consonant and not a pause
 _NEARBY = 101  # how far a loud sound hides echoes and breaths
+_SYLLABLE = 21
 CONTEXT = 120  # frames on each side that can change a frame's result
 
 _BANDS = 16
 _LOWEST, _HIGHEST = 80, 5500  # Hz
 _SURE, _LIKELY = 4.6, 4.0  # dB above the background; steady noise stays near 3
+_HEARD = 0.28  # the listener gives music about 0.1, and speech from 0.4 up
 _MASKED = 45  # dB under the loudest band nearby, below which a band is ignored
 
 
@@ -56,8 +58,15 @@ def detect(power: Floats) -> Flags:
     return closed
 
 
+def confirm(speech: Flags, scores: Floats) -> tuple[Flags, float]:
+    """Narrow `speech` to where the encoder's listener agrees, and give the peak of its (frames,) `scores`."""
+    scores = sliding(np.add, scores, _SYLLABLE) / _SYLLABLE
+    heard = sliding(np.maximum, scores > _HEARD, _SYLLABLE)
+    return speech & heard, float(scores.max())
+
+
 def sliding(combine: np.ufunc, values: Array, length: int) -> Array:
-    """`combine` over each centred run of `length` along the last axis, in log(length) passes. The edges are mirrored."""
+    """`combine` over each centred run of odd `length` along the last axis, in log(length) passes. Edges mirror."""
     half, size = length // 2, values.shape[-1]
     runs = np.pad(values, [(0, 0)] * (values.ndim - 1) + [(half, half)], mode="symmetric")
     result, covered = runs[..., :size], 1

@@ -1,18 +1,25 @@
 """Compiles a checkpoint into a folder of graphs. A part runs in int8 only if the model stays close to float32."""
 
 import json
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from hearsee.engine.graph import Graph
 from hearsee.stt.whisper.checkpoint import Checkpoint
 from hearsee.stt.whisper.decoder import DecoderBuilder
 from hearsee.stt.whisper.encoder import EncoderBuilder
-from hearsee.stt.whisper.layers import CROSS_CACHE, VOCABULARY, Plan
-from hearsee.stt.whisper.trial import Trial, trial_window
+from hearsee.stt.whisper.layers import CROSS_CACHE, ENCODER_STATE, VOCABULARY, Plan
+from hearsee.stt.whisper.listener import Example, always_speech, fit_listener
+from hearsee.stt.whisper.model import Encoded, Whisper
+from hearsee.stt.whisper.scenes import scenes
+from hearsee.stt.whisper.spec import FRAMES_PER_POSITION
+from hearsee.stt.whisper.trial import Trial, encode_unmerged, own_tokens
+from hearsee.stt.windows import Window
 from hearsee.stt.whisper.vocabulary import Vocabulary
 
 # Nats a token. OpenAI's checkpoints are under a third of this, at no measurable cost in word error rate.
-_MOST_DIVERGENCE = 0.03
+_MOST_DIVERGENCE = 0.01
 _NEGLIGIBLE_ERROR = 0.02
 
 
@@ -20,24 +27,46 @@ def compile_checkpoint(source: Path, target: Path, *, int8: bool, threads: int) 
     checkpoint = Checkpoint(source)
     checkpoint.spec.save(target)
     Vocabulary.write(target, checkpoint.token_ids, checkpoint.spec.end)
-    parts = _write_graphs(checkpoint, target, Plan())
+    parts = _write_graphs(checkpoint, target, Plan(always_speech(checkpoint.spec.width)))
+
+    main, held_out, music = scenes(checkpoint.spec.mel_bins)
+    model = Whisper(target, threads, probe=True, pack=False)  # left mapped, to spare gigabytes
+
+    def example(scene: Window, encoded: Encoded) -> Example:
+        labels = scene.speech[::FRAMES_PER_POSITION]
+        return encoded[ENCODER_STATE][: len(labels)].copy(), labels
+
+    others = [example(scene, encode_unmerged(model, scene)) for scene in (held_out, music)]
+    encoded = encode_unmerged(model, main)
+    plan = Plan(fit_listener([example(main, encoded), others[1]], others[0]))
+    report: dict[str, object] = {"listener": bool(plan.listener.weight.any())}
     if int8:
-        (target / "int8.json").write_text(json.dumps(_earn_int8(checkpoint, target, parts, threads), indent=2))
+        tokens = own_tokens(model, main, encoded)
+        reference = Trial.run(model, encoded, tokens, parts)
+    del model  # its weights are about to be overwritten
+
+    def attempt(chosen: frozenset[str]) -> Trial:
+        _write_graphs(checkpoint, target, replace(plan, int8=chosen, samples=reference.taps))
+        model = Whisper(target, threads, probe=True)
+        return Trial.run(model, encode_unmerged(model, main), tokens, parts)
+
+    if int8:
+        report |= _earn_int8(attempt, reference, parts)
+    else:
+        _write_graphs(checkpoint, target, plan)
+    (target / "report.json").write_text(json.dumps(report, indent=2))
     for probe in target.glob("*.probe.onnx"):
         probe.unlink()
 
 
-def _earn_int8(checkpoint: Checkpoint, target: Path, parts: list[str], threads: int) -> dict[str, object]:
-    """Replace the float graphs in `target` by the first int8 build that passes, and report on it.
+def _earn_int8(attempt: Callable[[frozenset[str]], Trial], reference: Trial, parts: list[str]) -> dict[str, object]:
+    """Build with fewer and fewer parts in int8 until a build passes, and report on it.
 
     Each failure sends the parts that added most error back to float: one, then two more, then four more.
     """
-    window = trial_window(checkpoint.spec.mel_bins)
-    reference = Trial.run(target, threads, window, parts)
     chosen, retreat = frozenset(parts), 1
     while True:
-        _write_graphs(checkpoint, target, Plan(chosen, reference.taps))
-        trial = Trial.run(target, threads, window, parts, reference.tokens)
+        trial = attempt(chosen)
         divergence = trial.divergence(reference)
         if divergence <= _MOST_DIVERGENCE or not chosen:
             return {"divergence": divergence, "kept_in_float": [part for part in parts if part not in chosen]}

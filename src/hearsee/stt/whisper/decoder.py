@@ -89,7 +89,7 @@ class DecoderBuilder:
 
     def _cache(self, kind: str, layer: int, dtype: type[np.generic], length: str) -> list[Value]:
         heads = self.spec.decoder_heads
-        shape = ["batch", heads, length, self.spec.width // heads]
+        shape: list[int | str] = ["batch", heads, length, self.spec.width // heads]
         return [self.graph.input(f"{kind}_{2 * layer + offset}", dtype, shape) for offset in (0, 1)]
 
     def _attend(self, cache: list[Value], *operands: Value | None, **settings: int | str) -> Value:

@@ -9,7 +9,8 @@ Inputs (see `context.py` for how a short window is laid out):
 Outputs, where m is n less the merged pairs:
     cross_{2i}, cross_{2i+1}    (heads, m, head_size) keys and values of decoder layer i, int8 or float32
     cross_scales                (2 * layers,) what to multiply them by
-    cross_positions, cross_bias (m,) as the inputs, in no particular order
+    cross_positions, cross_bias (m,) as the inputs, less the second of each merged pair
+    speech                      (m, 1) the listener's score
 """
 
 import numpy as np
@@ -18,7 +19,7 @@ from onnx import TensorProto
 from hearsee.engine.graph import Graph, Value
 from hearsee.engine.linear import SIGNED_PEAK, TINY, Linear, float_linear, row_linear, tensor_linear
 from hearsee.stt.whisper.checkpoint import Checkpoint
-from hearsee.stt.whisper.layers import CROSS_CACHE, LinearForm, Norm, Plan
+from hearsee.stt.whisper.layers import CROSS_CACHE, ENCODER_STATE, LinearForm, Norm, Plan
 
 _GELU_LOWEST = -0.17
 _MERGE_DEPTH = 6  # merge after a sixth of the layers: earlier saves more, later is a little more exact
@@ -40,7 +41,9 @@ class EncoderBuilder:
             if layer + 1 == max(1, self.spec.encoder_layers // _MERGE_DEPTH):
                 x = self._merge(x)
         bias, positions = (self.graph.op("Identity", each) for each in (self.bias, self.positions))
-        return {**self._cross_cache(x), "cross_bias": bias, "cross_positions": positions}
+        state = self.graph.taps[ENCODER_STATE] = self.checkpoint.norm("encoder.layer_norm")(self.graph, x)
+        speech = float_linear(self.graph, state, self.plan.listener)
+        return {**self._cross_cache(x), "cross_bias": bias, "cross_positions": positions, "speech": speech}
 
     def _stem(self) -> Value:
         op, tensor = self.graph.op, self.checkpoint.tensor
@@ -67,6 +70,7 @@ class EncoderBuilder:
         distance = op("Where", is_stand_in, np.float32(np.inf), distance)
         _, order = self.graph.multi_op("TopK", 2, distance, op("Shape", distance), largest=0)
         merged, kept = op("Slice", order, [0], self.merges), op("Slice", order, self.merges, op("Shape", order))
+        kept, _ = self.graph.multi_op("TopK", 2, kept, op("Shape", kept), largest=0)  # back in the order of time
 
         def rebuilt(pairs: Value, combined: Value, *row_shape: int) -> Value:
             return op("Concat", combined, op("Reshape", op("Gather", pairs, kept), [-1, *row_shape]), axis=0)
@@ -164,5 +168,5 @@ class EncoderBuilder:
             outputs[f"cross_{index}"] = graph.op(
                 "Transpose", graph.op("Reshape", y, [-1, heads, width // heads]), perm=[1, 0, 2]
             )
-        outputs["cross_scales"] = graph.op("Concat", *scales or [np.ones(count, np.float32)], axis=0)
+        outputs["cross_scales"] = graph.op("Concat", *scales or [graph.value(np.ones(count, np.float32))], axis=0)
         return outputs

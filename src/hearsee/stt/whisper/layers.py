@@ -12,6 +12,7 @@ from hearsee.media.arrays import Floats
 LinearForm = Callable[[Graph, Value, Linear], Value]
 
 CROSS_CACHE = "cross_cache"  # the part that projects and stores the keys and values of cross-attention
+ENCODER_STATE = "encoder_state"  # the tap on the encoder's result
 VOCABULARY = "vocabulary"  # the part that turns the decoder's state into logits
 
 
@@ -23,6 +24,7 @@ class Plan:
     under the part's name, and its inputs under longer names.
     """
 
+    listener: Linear  # see `listener.py`
     int8: frozenset[str] = frozenset()
     samples: Mapping[str, Floats] = field(default_factory=dict)
 

@@ -13,7 +13,18 @@ _PACKAGE = Path(__file__).parents[2]
 SAMPLE = _PACKAGE / "data" / "sample.flac"
 
 # What decides the content of a compiled folder.
-_BUILDERS = ["checkpoint", "compiler", "decoder", "encoder", "layers", "spec", "trial", "vocabulary"]
+_BUILDERS = [
+    "checkpoint",
+    "compiler",
+    "decoder",
+    "encoder",
+    "layers",
+    "listener",
+    "scenes",
+    "spec",
+    "trial",
+    "vocabulary",
+]
 _COMPILER = [
     *(_PACKAGE / "stt" / "whisper" / f"{name}.py" for name in _BUILDERS),
     *(_PACKAGE / "engine" / f"{name}.py" for name in ("graph", "linear")),

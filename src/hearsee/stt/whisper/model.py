@@ -11,13 +11,21 @@ from hearsee.engine.session import Session
 from hearsee.media.arrays import Array, Flags, Floats
 from hearsee.stt.features import log_mel
 from hearsee.stt.whisper.context import Context
-from hearsee.stt.whisper.spec import Spec
+from hearsee.stt.whisper.spec import FRAMES_PER_POSITION, Spec
 from hearsee.stt.whisper.vocabulary import Vocabulary
 
 _HIDDEN = np.float32(-1e4)  # an attention bias that hides a position
 
 
 Encoded = dict[str, Array]  # the outputs of the encoder graph
+
+
+def speech_scores(encoded: Encoded, frames: int) -> Floats:
+    """The listener's score for each mel frame: about 1 for speech and 0 for anything else."""
+    order = encoded["cross_positions"].argsort()
+    places = encoded["cross_positions"][order] * FRAMES_PER_POSITION
+    scores: Floats = np.interp(np.arange(frames), places, encoded["speech"][order, 0]).astype(np.float32)
+    return scores
 
 
 class Whisper:
@@ -48,7 +56,7 @@ class Whisper:
 
 
 class Batch:
-    """Sequences that advance together, one for each window. All their state lies in arrays that the graph is bound to."""
+    """Sequences that advance together, one for each window. Their state lies in arrays bound to the graph."""
 
     def __init__(
         self, decoder: Session, spec: Spec, windows: Sequence[Encoded], taps: Sequence[str], allocate: Allocate
