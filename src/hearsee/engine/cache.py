@@ -26,7 +26,7 @@ def cache_folder() -> Path:
 @dataclass(frozen=True)
 class Entry:
     folder: Path
-    source: str  # the hub id or folder that it was first compiled from
+    source: str  # the hub id or folder that it was first compiled from; empty for the engine's own
     options: dict[str, str]
     sizes: dict[str, int]  # bytes of each file
 

@@ -1,15 +1,14 @@
 """Linear layers in a graph, in float32 and in three int8 forms."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from hearsee.engine.graph import Graph, Value
+from hearsee.engine.saturation import signed_peak
 from hearsee.media.arrays import Array, Floats
 
-# x86 CPUs without VNNI add pairs of uint8 * int8 products in 16 bits, which overflows unless the signed side keeps
-# to 7 bits. Keeping to them everywhere lets one compiled model serve every CPU.
-SIGNED_PEAK = 63
 TINY = np.float32(1e-12)  # stands in for the scale of all-zero data
 _BLOCK = 128  # inputs that share a scale in `block_linear`; smaller is more exact and slower
 
@@ -33,6 +32,10 @@ class Linear:
     def with_outputs(self, shift: Floats, scale: Floats) -> "Linear":
         """The layer that gives `(y - shift) / scale`."""
         return Linear(self.weight / scale[:, None], (self.bias - shift) / scale)
+
+    def rows(self, first: int | None, last: int | None) -> "Linear":
+        """The layer that gives only these outputs."""
+        return Linear(self.weight[first:last], self.bias[first:last])
 
     def without_bias(self) -> "Linear":
         return Linear(self.weight, np.zeros_like(self.bias))
@@ -58,14 +61,14 @@ def float_linear(graph: Graph, x: Value, layer: Linear) -> Value:
 
 def tensor_linear(graph: Graph, x: Value, layer: Linear) -> Value:
     """int8 with one activation scale for the whole tensor: the fastest form, for rows of similar size."""
-    weight, scale = _quantised(layer.weight, SIGNED_PEAK)
+    weight, scale = _quantised(layer.weight, signed_peak())
     return graph.op("com.microsoft.DynamicQuantizeMatMul", x, weight.T, scale, None, layer.bias)
 
 
 def row_linear(graph: Graph, x: Value, layer: Linear, *, lowest: float) -> Value:
     """int8 with an activation scale for each row, for (rows, inputs) values that never fall below `lowest` < 0."""
     zero = 24  # levels below zero: more of them resolve quiet rows better, and take range from loud ones
-    weight, scale = _quantised(layer.weight, SIGNED_PEAK)
+    weight, scale = _quantised(layer.weight, signed_peak())
     peak = graph.op("ReduceMax", x, [1], keepdims=0)
     step = graph.op("Max", graph.op("Mul", peak, np.float32(1 / (255 - zero))), np.float32(-lowest / zero))
     zeros = graph.op("Expand", np.uint8(zero), graph.op("Shape", step))
@@ -74,14 +77,20 @@ def row_linear(graph: Graph, x: Value, layer: Linear, *, lowest: float) -> Value
     return _biased(graph, graph.op("Mul", product, graph.op("Unsqueeze", step, [1])), layer)
 
 
-def block_linear(graph: Graph, x: Value, layer: Linear) -> Value:
-    """int8 with scales for each block of each row: the most exact form, and as fast as any on a few rows."""
+def block_linear(graph: Graph, x: Value, layer: Linear, *, bits: Literal[4, 8] = 8) -> Value:
+    """int8 with scales for each block of each row: the most exact form, and as fast as any on a few rows.
+
+    4-bit weights halve the bytes to read, at 16 times the error.
+    """
     outputs, inputs = layer.weight.shape
     blocks = np.pad(layer.weight, ((0, 0), (0, -inputs % _BLOCK))).reshape(outputs, -1, _BLOCK)
-    weight, scale = _quantised(blocks, 127)
-    offset_binary = weight.view(np.uint8) ^ np.uint8(128)
+    middle = 1 << (bits - 1)
+    weight, scale = _quantised(blocks, middle - 1)
+    offset_binary = weight.view(np.uint8) + np.uint8(middle)
+    if bits == 4:
+        offset_binary = offset_binary[..., ::2] | offset_binary[..., 1::2] << 4
     bias = layer.bias if layer.bias.any() else None
-    shape = {"K": inputs, "N": outputs, "bits": 8, "block_size": _BLOCK}
+    shape = {"K": inputs, "N": outputs, "bits": bits, "block_size": _BLOCK}
     return graph.op("com.microsoft.MatMulNBits", x, offset_binary, scale, None, None, bias, accuracy_level=4, **shape)
 
 

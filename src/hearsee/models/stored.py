@@ -40,7 +40,7 @@ class StoredModel:
 
 def stored_models() -> list[StoredModel]:
     models = {download.hub_id: StoredModel(download.hub_id, download) for download in downloads()}
-    for entry in entries():
+    for entry in (entry for entry in entries() if entry.source):
         models.setdefault(entry.source, StoredModel(entry.source)).compiled.append(entry)
     return sorted(models.values(), key=lambda model: model.name)
 

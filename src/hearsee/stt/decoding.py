@@ -41,18 +41,7 @@ def decode(model: Whisper, attempts: Sequence[Attempt]) -> None:
     for attempt in attempts:
         attempt.draft = Draft(spec, banned, attempt.temperature, _last_words(attempt.window))
     with model.start([attempt.encoded for attempt in attempts]) as batch:
-        piece_odds = _listen_to_pieces(batch, spec, attempts)
-        logits = batch.step([spec.start] * len(attempts))
-        for attempt, row, pieces in zip(attempts, logits, piece_odds, strict=True):
-            attempt.no_speech = float(np.exp(row[spec.no_speech] - log_sum_exp(row)))
-            if attempt.language is None:
-                attempt.language_odds = _language_odds(row, spec)
-                attempt.language = _likeliest(attempt.language_odds)
-                attempt.language_cut = _language_cut(attempt.language, pieces)
-        if spec.languages:
-            batch.step([spec.languages[str(attempt.language)] for attempt in attempts])
-            logits = batch.step([spec.transcribe] * len(attempts))
-
+        logits = _open(batch, spec, attempts)
         notes = banned[banned < spec.end]
         while True:
             tokens, finished = {}, []
@@ -68,6 +57,24 @@ def decode(model: Whisper, attempts: Sequence[Attempt]) -> None:
             if not batch.rows:
                 return
             logits = batch.step([tokens[index] for index in batch.rows])
+
+
+def _open(batch: Batch, spec: Spec, attempts: Sequence[Attempt]) -> Floats:
+    """Feed the prompt, and give the logits after it. Those after its first token tell the language and silence."""
+    if any(attempt.language is None for attempt in attempts):
+        piece_odds = _listen_to_pieces(batch, spec, attempts)
+        first = batch.step([spec.start] * len(attempts)).copy()
+        for attempt, row, pieces in zip(attempts, first, piece_odds, strict=True):
+            if attempt.language is None:
+                attempt.language_odds = _language_odds(row, spec)
+                attempt.language = _likeliest(attempt.language_odds)
+                attempt.language_cut = _language_cut(attempt.language, pieces)
+        logits = [first, *batch.prompt([spec.prompt(str(attempt.language))[1:] for attempt in attempts])]
+    else:
+        logits = batch.prompt([spec.prompt(str(attempt.language)) for attempt in attempts])
+    for attempt, row in zip(attempts, logits[0], strict=True):
+        attempt.no_speech = float(np.exp(row[spec.no_speech] - log_sum_exp(row)))
+    return logits[-1]
 
 
 def _last_words(window: Window) -> int:

@@ -84,7 +84,7 @@ class Reviewer:
         cues = read_cues(self.model, draft.without_loop(), draft.log_probs, len(window))
         if not draft.ended and len(cues) > 1 and not cues[-1].closed:
             cues.pop()  # the tokens ran out in mid-sentence, which the pass over the rest will hear whole
-        elif not draft.ended and _can_halve(window):
+        elif not (draft.ended and cues) and _can_halve(window):
             return self._in_two(window, language, rescues)
         cues = snap_to_speech([cue for cue in cues if not _is_invented(cue, window)], window.speech)
         return self._cover(window, str(language), cues, rescues)

@@ -16,8 +16,11 @@ from hearsee.stt.whisper.spec import ENCODER_POSITIONS, FRAMES_PER_POSITION
 _NEAR = 25  # padding right after the audio, where the model sees that speech has ended
 _SPREAD = 64  # stand-ins for the rest
 _LAST = 8  # the end of the 30 s, which draws attention out of proportion
-_MERGED = 0.2  # the share of the audio's positions that merging removes; at 0.3 the error is three times as large
 _EDGE = 4  # outputs of the convolutions that hold nothing but padding; the last one also sees their edge
+
+# Merging removes this share of the audio's positions past the first 7 s, where it would save little: 15% of a full
+# window. Removing 20% would double its error.
+_MERGED, _UNMERGED = 0.2, 350
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ class Context:
     def short(cls, frames: int) -> "Context":
         """Fewer positions, for `frames` mel frames of audio. Their number is even, because merging takes pairs."""
         audio = -(-frames // FRAMES_PER_POSITION)
-        merges = int(audio * _MERGED)
+        merges = int(max(0, audio - _UNMERGED) * _MERGED)
         dense, tail = (audio + _NEAR) // 2 * 2, ENCODER_POSITIONS - _LAST
         if tail - dense <= _SPREAD:
             return replace(cls.full(), merges=merges)

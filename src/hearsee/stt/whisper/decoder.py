@@ -1,15 +1,15 @@
-"""Builds the decoder graph: one token for each sequence in, the logits of the next token out.
+"""Builds the decoder graph: new tokens of each sequence in, the logits of what follows each out.
 
 Inputs:
-    tokens                      (batch, 1)
-    length                      () how many tokens each sequence has, this one included
+    tokens                      (batch, steps); the runtime allows several steps only in a batch of one
+    length                      () how many tokens each sequence has, these included
     self_{2i}, self_{2i+1}      (batch, heads, max_tokens, head_size) keys and values of the earlier tokens
     cross_{2i}, cross_{2i+1}    (batch, heads, n, head_size) from the encoder, padded to the longest
     cross_scales                (batch, 1, 2 * layers) from the encoder
     cross_last                  (batch,) the index of each sequence's last real position
-    cross_bias                  (batch, 1, 1, n) added to the scores of cross-attention
+    cross_bias                  (batch, 1, steps, n) added to the scores of cross-attention
 Outputs:
-    logits                      (batch, 1, vocabulary_size)
+    logits                      (batch, steps, vocabulary_size)
     new_self_*, new_cross_*     to be bound to the memory of their inputs, which is then updated in place
 """
 
@@ -19,7 +19,9 @@ from onnx import TensorProto
 from hearsee.engine.graph import Graph, Value
 from hearsee.engine.linear import Linear, block_linear, float_linear
 from hearsee.stt.whisper.checkpoint import Checkpoint
-from hearsee.stt.whisper.layers import CROSS_CACHE, VOCABULARY, Plan, cache_dtype
+from hearsee.stt.whisper.layers import CROSS_CACHE, DECODER_STATE, VOCABULARY, Plan, cache_dtype
+
+_RESCORED = 32  # on real speech, the likeliest word was at worst the ninth by its rough score
 
 
 class DecoderBuilder:
@@ -28,13 +30,12 @@ class DecoderBuilder:
         self.outputs: dict[str, Value] = {}
         op, count = graph.op, 2 * self.spec.decoder_layers
 
-        self.tokens = graph.input("tokens", np.int64, ["batch", 1])
+        self.tokens = graph.input("tokens", np.int64, ["batch", "steps"])
         self.length = graph.input("length", np.int32, [])
-        self.position = op("Sub", self.length, np.int32(1))
-        self.self_last = op("Expand", self.position, op("Shape", self.tokens, end=1))
+        self.self_last = op("Expand", op("Sub", self.length, np.int32(1)), op("Shape", self.tokens, end=1))
 
         self.cross_last = graph.input("cross_last", np.int32, ["batch"])
-        self.cross_bias = graph.input("cross_bias", np.float32, ["batch", 1, 1, "n"])
+        self.cross_bias = graph.input("cross_bias", np.float32, ["batch", 1, "steps", "n"])
         self.cross_length = op("Cast", op("Squeeze", op("Shape", self.cross_bias, start=3)), to=TensorProto.INT32)
         scales = graph.input("cross_scales", np.float32, ["batch", 1, count])
         self.cross_scales = graph.multi_op("Split", count, scales, axis=2, num_outputs=count)
@@ -42,10 +43,11 @@ class DecoderBuilder:
     def build(self) -> dict[str, Value]:
         graph, op = self.graph, self.graph.op
         embedding = self.checkpoint.embedding()
-        # The table is only mapped, so float16 saves disk and not time.
-        table = embedding.astype(np.float16) if VOCABULARY in self.plan.int8 else embedding
-        x = op("Cast", op("Gather", table, self.tokens), to=TensorProto.FLOAT)  # (batch, 1, width) from here on
-        x = op("Add", x, op("Gather", self.checkpoint.positions("decoder"), self.position))
+        table = graph.value(embedding.astype(np.float16) if VOCABULARY in self.plan.int8 else embedding)
+        x = op("Cast", op("Gather", table, self.tokens), to=TensorProto.FLOAT)  # (batch, steps, width) from here on
+        end = op("Cast", op("Unsqueeze", self.length, [0]), to=TensorProto.INT64)
+        start = op("Sub", end, op("Shape", self.tokens, start=1))
+        x = op("Add", x, op("Slice", self.checkpoint.positions("decoder"), start, end))
         self.no_tokens = op("Slice", x, [0], [0], [1])
 
         blocks = {"self_attn": self._self_attention, "encoder_attn": self._cross_attention, "mlp": self._feed_forward}
@@ -53,8 +55,32 @@ class DecoderBuilder:
             for name, block in blocks.items():
                 part = f"decoder.layers.{layer}.{name}"
                 x = graph.taps[part] = op("Add", x, block(x, part, layer))
-        x = self.checkpoint.norm("decoder.layer_norm")(graph, x)
-        return {"logits": self._linear(x, VOCABULARY, self.checkpoint.vocabulary_projection()), **self.outputs}
+        x = graph.taps[DECODER_STATE] = self.checkpoint.norm("decoder.layer_norm")(graph, x)
+        projection = self.checkpoint.vocabulary_projection()
+        if VOCABULARY not in self.plan.int8:
+            return {"logits": float_linear(graph, x, projection), **self.outputs}
+        if not np.array_equal(projection.weight, embedding):
+            table = graph.value(projection.weight.astype(np.float16))
+        return {"logits": self._screened_logits(x, projection, table), **self.outputs}
+
+    def _screened_logits(self, x: Value, projection: Linear, table: Value) -> Value:
+        """Score all words with 4-bit weights, then the best few again with the float16 `table`.
+
+        A step is bound by memory, and this matrix is up to half of what it reads. Unlikely words only add to the
+        softmax's sum, where rough is enough.
+        """
+        graph, op = self.graph, self.graph.op
+        mean = projection.weight.mean(axis=0)  # most of each row, yet it only adds one number to all logits
+        projection = Linear(projection.weight - mean, projection.bias)
+        shift, scale = projection.smoothing(self.plan.samples[DECODER_STATE])
+        smooth, projection = op("Div", op("Sub", x, shift), scale), projection.for_inputs(shift, scale)
+        words = block_linear(graph, smooth, projection.rows(None, self.spec.end), bits=4)
+        others = block_linear(graph, smooth, projection.rows(self.spec.end, None))  # timestamps all count, as a sum
+        _, best = graph.multi_op("TopK", 2, words, [_RESCORED], sorted=0)
+        rows = op("Cast", op("Gather", table, best), to=TensorProto.FLOAT)  # (batch, steps, _RESCORED, width)
+        exact = op("Squeeze", op("MatMul", rows, op("Unsqueeze", x, [3])), [3])
+        exact = op("Sub", exact, op("MatMul", x, mean[:, None]))
+        return op("ScatterElements", op("Concat", words, others, axis=2), best, exact, axis=2)
 
     def _linear(self, x: Value, part: str, layer: Linear) -> Value:
         return (block_linear if part in self.plan.int8 else float_linear)(self.graph, x, layer)

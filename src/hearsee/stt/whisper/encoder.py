@@ -17,7 +17,8 @@ import numpy as np
 from onnx import TensorProto
 
 from hearsee.engine.graph import Graph, Value
-from hearsee.engine.linear import SIGNED_PEAK, TINY, Linear, float_linear, row_linear, tensor_linear
+from hearsee.engine.linear import TINY, Linear, float_linear, row_linear, tensor_linear
+from hearsee.engine.saturation import signed_peak
 from hearsee.stt.whisper.checkpoint import Checkpoint
 from hearsee.stt.whisper.layers import CROSS_CACHE, ENCODER_STATE, LinearForm, Norm, Plan
 
@@ -139,8 +140,8 @@ class EncoderBuilder:
         # Weights under 1/510 of their row's largest round to zero. With centred values, that lost share counts as
         # the mean value and not as nothing.
         mean = op("ReduceMean", v, [1])
-        k, k_step = self._signed(k, SIGNED_PEAK)
-        v, v_step = self._signed(op("Sub", v, mean), SIGNED_PEAK)
+        k, k_step = self._signed(k, signed_peak())
+        v, v_step = self._signed(op("Sub", v, mean), signed_peak())
         return op("Add", self.graph.for_each(head, q, op("Transpose", k, perm=[0, 2, 1]), k_step, v, v_step), mean)
 
     def _signed(self, x: Value, peak: int) -> tuple[Value, Value]:
@@ -157,10 +158,9 @@ class EncoderBuilder:
         joined = Linear.joined(*(one for part in blocks for one in self.checkpoint.attention(part, heads)[2:4]))
         x, joined = self._normalised(x, CROSS_CACHE, self.checkpoint.norm("encoder.layer_norm"), joined)
         outputs, scales = {}, []
-        for index, (weight, bias) in enumerate(
-            zip(np.split(joined.weight, count), np.split(joined.bias, count), strict=True)
-        ):
-            layer = Linear(weight, bias) if index % 2 else Linear(weight, bias).without_bias()  # centred keys
+        for index in range(count):
+            layer = joined.rows(index * width, (index + 1) * width)
+            layer = layer if index % 2 else layer.without_bias()  # centred keys
             y = graph.op("Reshape", self._form(CROSS_CACHE)(graph, x, layer), [1, -1, width])
             if CROSS_CACHE in self.plan.int8:
                 y, step = self._signed(y, 127)

@@ -13,6 +13,7 @@ LinearForm = Callable[[Graph, Value, Linear], Value]
 
 CROSS_CACHE = "cross_cache"  # the part that projects and stores the keys and values of cross-attention
 ENCODER_STATE = "encoder_state"  # the tap on the encoder's result
+DECODER_STATE = "decoder.state"  # the tap on what the logits are computed from
 VOCABULARY = "vocabulary"  # the part that turns the decoder's state into logits
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from hearsee.engine.cache import compiled
+from hearsee.engine.saturation import signed_peak
 from hearsee.engine.session import RUNTIME_VERSION
 from hearsee.models.locate import locate
 from hearsee.stt.whisper.sources import HUB_IDS, checkpoint_files, choose_files
@@ -41,5 +42,5 @@ def compiled_model(model: str | os.PathLike[str], precision: str, threads: int, 
 
         compile_checkpoint(folder, target, int8=precision != "float32", threads=threads)
 
-    options = {"precision": precision, "runtime": RUNTIME_VERSION}
+    options = {"precision": precision, "runtime": RUNTIME_VERSION, "signed_peak": str(signed_peak())}
     return compiled(name, checkpoint_files(folder), _COMPILER, options, build)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from hearsee.engine.scratch import Allocate, Scratch
-from hearsee.engine.session import Session
+from hearsee.engine.session import BoundCall, Session
 from hearsee.media.arrays import Array, Flags, Floats
 from hearsee.stt.features import log_mel
 from hearsee.stt.whisper.context import Context
@@ -93,6 +93,17 @@ class Batch:
         self._call()
         return self._logits[: len(tokens), 0]
 
+    def prompt(self, tokens: Sequence[Sequence[int]]) -> list[Floats]:
+        """Feed several tokens to each row, and give the logits after each. A lone row reads the weights just once."""
+        if len(tokens) > 1:
+            return [self.step(column).copy() for column in zip(*tokens, strict=True)]
+        steps = len(tokens[0])
+        logits = np.empty((1, steps, self._logits.shape[2]), np.float32)
+        bias = self._inputs["cross_bias"].repeat(steps, axis=2)
+        self.length += steps
+        self._bound({"tokens": np.array(tokens, np.int64), "cross_bias": bias}, {"logits": logits})()
+        return list(logits.swapaxes(0, 1))
+
     def show_only(self, row: int, visible: Flags) -> None:
         """Hide the other positions of a row's encoding until `restart`."""
         self._inputs["cross_bias"][row, 0, 0, : len(visible)][~visible] = _HIDDEN
@@ -117,10 +128,13 @@ class Batch:
             self._bind()
 
     def _bind(self) -> None:
+        self._call = self._bound({}, {"logits": self._logits, **self.taps})
+
+    def _bound(self, replaced: dict[str, Array], results: dict[str, Array]) -> BoundCall:
         live = len(self.rows)
         caches = {"self": self._self, "cross": self._cross}
         state = {f"{kind}_{index}": one[:live] for kind, cache in caches.items() for index, one in enumerate(cache)}
-        inputs = {name: array[:live] for name, array in self._inputs.items()}
-        outputs = {name: array[:live] for name, array in {"logits": self._logits, **self.taps}.items()}
+        inputs = {name: array[:live] for name, array in (self._inputs | replaced).items()}
+        outputs = {name: array[:live] for name, array in results.items()}
         outputs |= {f"new_{name}": array for name, array in state.items()}
-        self._call = self._decoder.bind({"length": self.length, **inputs, **state}, outputs)
+        return self._decoder.bind({"length": self.length, **inputs, **state}, outputs)

@@ -32,6 +32,9 @@ class Spec:
     def first_timestamp(self) -> int:
         return self.no_timestamps + 1
 
+    def prompt(self, language: str) -> list[int]:
+        return [self.start, self.languages[language], self.transcribe] if self.languages else [self.start]
+
     def save(self, folder: Path) -> None:
         (folder / "spec.json").write_text(json.dumps(asdict(self)))
 

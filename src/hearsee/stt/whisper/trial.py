@@ -8,11 +8,12 @@ from hearsee.media.arrays import Array, Floats
 from hearsee.stt.decoding import Attempt, decode
 from hearsee.stt.rules import log_sum_exp
 from hearsee.stt.whisper.context import Context
-from hearsee.stt.whisper.layers import CROSS_CACHE, VOCABULARY
+from hearsee.stt.whisper.layers import CROSS_CACHE, DECODER_STATE, VOCABULARY
 from hearsee.stt.whisper.model import Encoded, Whisper
 from hearsee.stt.windows import Window
 
 _MOST_TOKENS = 80
+_CANDIDATES = 5
 
 
 def encode_unmerged(model: Whisper, window: Window) -> Encoded:
@@ -24,8 +25,7 @@ def own_tokens(model: Whisper, window: Window, encoded: Encoded) -> list[int]:
     """The prompt and the model's greedy transcript."""
     attempt, spec = Attempt(window, encoded, "en"), model.spec
     decode(model, [attempt])
-    prompt = [spec.start, spec.languages["en"], spec.transcribe] if spec.languages else [spec.start]
-    return [*prompt, *attempt.draft.tokens][: min(_MOST_TOKENS, spec.max_tokens)]
+    return [*spec.prompt("en"), *attempt.draft.tokens][: min(_MOST_TOKENS, spec.max_tokens)]
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Trial:
     @classmethod
     def run(cls, model: Whisper, encoded: Encoded, tokens: list[int], parts: list[str]) -> "Trial":
         """Feed `tokens` to the decoder."""
-        steps: dict[str, list[Array]] = {part: [] for part in parts if part.startswith("decoder.")}
+        steps: dict[str, list[Array]] = {tap: [] for tap in [*parts, DECODER_STATE] if tap.startswith("decoder.")}
         logits = []
         with model.start([encoded], list(steps)) as batch:
             for token in tokens:
@@ -48,10 +48,10 @@ class Trial:
         return cls({**encoded, **decoder_taps, CROSS_CACHE: cross, VOCABULARY: np.stack(logits)})
 
     def divergence(self, reference: "Trial") -> float:
-        """The mean Kullback-Leibler divergence of the next token from the reference's, in nats."""
-        ours, theirs = (
-            np.stack([row - log_sum_exp(row) for row in trial.taps[VOCABULARY]]) for trial in (self, reference)
-        )
+        """The mean Kullback-Leibler divergence from the reference among its likeliest next tokens, in nats."""
+        likeliest = np.argpartition(reference.taps[VOCABULARY], -_CANDIDATES)[:, -_CANDIDATES:]
+        chosen = (np.take_along_axis(trial.taps[VOCABULARY], likeliest, axis=1) for trial in (self, reference))
+        ours, theirs = (np.stack([row - log_sum_exp(row) for row in logits]) for logits in chosen)
         return float(np.nan_to_num((np.exp(theirs) * (theirs - ours)).sum(axis=1).mean(), nan=np.inf))
 
     def error(self, reference: "Trial", part: str) -> float:
