@@ -52,7 +52,7 @@ class AudioReader:
 
     def __iter__(self) -> Iterator[Floats]:
         converter = MonoConverter(self._sample_rate)
-        may_restart = self._opened.container.format.flags & av.format.Flags.ts_discont.value
+        may_restart = av.format.Flags.ts_discont in av.format.Flags(self._opened.container.format.flags)
         longest_gap = _LONGEST_BROADCAST_GAP if may_restart else _LONGEST_GAP
         origin, known_damage = self._origin, -1
         for frame in self._frames():

@@ -31,12 +31,14 @@ class Opened:
 
 def open_container(source: Source, stack: ExitStack) -> Opened:
     """Open `source`, and leave the closing to `stack`. A path is always a file, never a URL or an FFmpeg protocol."""
-    is_path = isinstance(source, str | os.PathLike)
-    if not is_path and (not hasattr(source, "read") or isinstance(source, io.TextIOBase)):
-        raise MediaError(f"expected a path, a binary file object or samples, not {type(source).__name__}")
-    name = str(os.fspath(source) if isinstance(source, str | os.PathLike) else getattr(source, "name", "the input"))
+    if isinstance(source, str | os.PathLike):
+        name = os.fspath(source)
+    elif hasattr(source, "read") and not isinstance(source, io.TextIOBase):
+        name = str(getattr(source, "name", "the input"))
+    else:
+        raise MediaError(f"expected a path, a binary file object or a NumPy array, not {type(source).__name__}")
     try:
-        file = stack.enter_context(Path(source).open("rb")) if isinstance(source, str | os.PathLike) else source
+        file = _open(Path(source), stack) if isinstance(source, str | os.PathLike) else source
         seekable = hasattr(file, "seekable") and file.seekable()
         if seekable:
             file.seek(0)
@@ -53,6 +55,10 @@ def open_container(source: Source, stack: ExitStack) -> Opened:
         hint = "; URLs are not fetched, so download it first" if "://" in name else ""
         raise MediaError(f"{name}: {cause(error)}{hint}") from error
     return Opened(name, container, is_cut_short)
+
+
+def _open(path: Path, stack: ExitStack) -> BinaryIO:
+    return stack.enter_context(path.open("rb"))
 
 
 def _is_cut_short(file: BinaryIO, head: bytes) -> bool:

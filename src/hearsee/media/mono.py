@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import av
 import numpy as np
 
-from hearsee.media.arrays import Floats
+from hearsee.media.arrays import Array, Floats
 
 _BLOCK_SECONDS = 5  # long enough that Python's cost per call vanishes
 _CHANNEL_WEIGHTS = {"FC": 2.0, "LFE": 0.25}  # films keep their dialogue in the centre
@@ -47,7 +47,7 @@ class MonoConverter:
             yield channels[0] if len(channels) == 1 else mix(channels, self._weights)
 
 
-def mix(channels: Floats, weights: Floats) -> Floats:
+def mix(channels: Floats, weights: Array) -> Floats:
     """Mix (channels, samples) to mono. Channels in opposite phase do not cancel, and silent ones do not dilute."""
     centred = channels - channels.mean(axis=1, keepdims=True)
     levels = np.sqrt(np.einsum("cs,cs->c", centred, centred).astype(np.float64)) + 1e-12

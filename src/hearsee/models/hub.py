@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 from huggingface_hub import HfApi, constants, errors, snapshot_download, try_to_load_from_cache
-from huggingface_hub.utils import tqdm
+from huggingface_hub.utils.tqdm import tqdm
 
 constants.HF_HUB_DISABLE_TELEMETRY = True  # covers a program that imported the client before hearsee
 
@@ -73,4 +73,5 @@ def _license(folder: Path) -> str | None:
 
 class _TerminalBar(tqdm):
     def __init__(self, *args: object, **settings: object) -> None:
-        super().__init__(*args, **settings | {"disable": not (sys.stderr and sys.stderr.isatty()), "leave": False})
+        settings |= {"disable": not (sys.stderr and sys.stderr.isatty()), "leave": False}
+        super().__init__(*args, **settings)  # type: ignore[no-untyped-call]

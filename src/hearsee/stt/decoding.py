@@ -1,7 +1,9 @@
 """One pass of the decoder over a batch of encoded windows: their languages, then their tokens."""
 
 from collections.abc import Sequence
+from concurrent.futures import CancelledError
 from dataclasses import dataclass, field
+from threading import Event
 
 import numpy as np
 
@@ -35,8 +37,8 @@ class Attempt:
     draft: Draft = field(init=False)
 
 
-def decode(model: Whisper, attempts: Sequence[Attempt]) -> None:
-    """Fill in the results of `attempts`."""
+def decode(model: Whisper, attempts: Sequence[Attempt], stop: Event | None = None) -> None:
+    """Fill in the results of `attempts`. Raises `CancelledError` soon after another thread sets `stop`."""
     spec, banned = model.spec, banned_tokens(model.spec)
     for attempt in attempts:
         attempt.draft = Draft(spec, banned, attempt.temperature, _last_words(attempt.window))
@@ -44,6 +46,8 @@ def decode(model: Whisper, attempts: Sequence[Attempt]) -> None:
         logits = _open(batch, spec, attempts)
         notes = banned[banned < spec.end]
         while True:
+            if stop and stop.is_set():
+                raise CancelledError
             tokens, finished = {}, []
             for index, row in zip(batch.rows, logits, strict=True):
                 attempt = attempts[index]

@@ -26,7 +26,8 @@ def mel_edges(bins: int) -> Array:
     """The bins + 2 corners of the triangular filters, in Hz, on Slaney's scale: linear to 1 kHz, then logarithmic."""
     knee, log_step = 15, np.log(6.4) / 27  # 1 kHz is mel 15, and 27 mels above it multiply the frequency by 6.4
     mels = np.linspace(0, knee + np.log(SAMPLE_RATE / 2 / 1000) / log_step, bins + 2)
-    return np.where(mels < knee, mels * 1000 / knee, 1000 * np.exp((mels - knee) * log_step))
+    hertz: Array = np.where(mels < knee, mels * 1000 / knee, 1000 * np.exp((mels - knee) * log_step))
+    return hertz
 
 
 @cache

@@ -27,6 +27,11 @@ class _Outcome:
     segments: list[Segment]
 
 
+def _is_ready(batch: Sequence[Window], frames_read: int) -> bool:
+    is_full = len(batch) >= _BATCH_ROWS or sum(map(len, batch)) > _BATCH_FRAMES - LONGEST
+    return is_full or frames_read - batch[0].start > 2 * _BATCH_FRAMES  # a long silence must not hold it back
+
+
 class Pipeline:
     """One recording's way through the model. Batches depend only on the audio and `workers`, so results repeat."""
 
@@ -40,22 +45,24 @@ class Pipeline:
         pool = ThreadPoolExecutor(self._workers, "hearsee")
         try:
             running: deque[Future[list[_Outcome]]] = deque()
-            waiting: list[tuple[int, Future[Attempt]]] = []  # frames, and the encoding of each window
+            batch: list[Window] = []
+            encodings: list[Future[Attempt]] = []
             while (window := self._read(windows)) is not None:
                 if window.speech.any():
-                    waiting.append((len(window), pool.submit(self._encode, window)))
-                elif not waiting and not running:
+                    batch.append(window)
+                    encodings.append(pool.submit(self._encode, window))
+                elif not batch and not running:
                     yield window.end, []
-                if len(waiting) >= _BATCH_ROWS or sum(frames for frames, _ in waiting) > _BATCH_FRAMES - LONGEST:
-                    running.append(pool.submit(self._decode, [encoding for _, encoding in waiting]))
-                    waiting = []
+                if batch and _is_ready(batch, window.end):
+                    running.append(pool.submit(self._decode, encodings))
+                    batch, encodings = [], []
                 while running and (running[0].done() or len(running) > self._workers):
                     yield from self._deliver(running.popleft().result())
-            if waiting:
-                running.append(pool.submit(self._decode, [encoding for _, encoding in waiting]))
+            running.append(pool.submit(self._decode, encodings))
             while running:
                 yield from self._deliver(running.popleft().result())
         finally:
+            self._reviewer.stop.set()  # after Ctrl-C, or when the caller stops iterating
             pool.shutdown(cancel_futures=True)
 
     def _read(self, windows: Iterator[Window]) -> Window | None:

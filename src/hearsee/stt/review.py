@@ -9,8 +9,9 @@ The first attempt is greedy, on the short context, in a batch. Then, in this ord
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
+from threading import Event
 
 from hearsee.stt.cues import Cue, read_cues, snap_to_speech
 from hearsee.stt.decoding import Attempt, decode
@@ -42,6 +43,7 @@ class Reviewer:
     model: Whisper
     full_context: bool  # whether first attempts use it
     skip_silence: bool
+    stop: Event = field(default_factory=Event)  # set it to abandon the work of other threads
 
     def prepare(self, window: Window, language: str | None) -> Attempt:
         """Encode a window. The attempt's window marks as speech only what the encoder confirms."""
@@ -60,7 +62,7 @@ class Reviewer:
     def finish(self, attempts: Sequence[Attempt], rescues: int = 0) -> list[list[Segment]]:
         """Decode prepared windows together, and give the segments of each. `rescues` counts passes that missed them."""
         if spoken := [attempt for attempt in attempts if attempt.window.speech.any()]:
-            decode(self.model, spoken)
+            decode(self.model, spoken, self.stop)
         return [self._settle(attempt, rescues) if attempt.window.speech.any() else [] for attempt in attempts]
 
     def _settle(self, attempt: Attempt, rescues: int) -> list[Segment]:
@@ -71,13 +73,13 @@ class Reviewer:
             return []
         if _looks_wrong(attempt) and not self.full_context:
             again = Attempt(window, self.model.encode(window.levelled(), Context.full()), language)
-            decode(self.model, [again])
+            decode(self.model, [again], self.stop)
             attempt = max(again, attempt, key=_merit)
         if attempt.draft.loops and _can_halve(window):
             return self._in_two(window, language, rescues)
         if _looks_wrong(attempt):
             samples = [Attempt(window, attempt.encoded, language, temperature) for temperature in _TEMPERATURES]
-            decode(self.model, samples)
+            decode(self.model, samples, self.stop)
             attempt = max(attempt, *samples, key=_merit)
 
         draft = attempt.draft

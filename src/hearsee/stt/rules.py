@@ -31,7 +31,7 @@ class Draft:
     temperature: float = 0.0
     last_words: int = 0  # a segment that opens before this timestamp step may not be left empty
     tokens: list[int] = field(default_factory=list)  # without the end token
-    log_probs: list[float] = field(default_factory=list)  # with it
+    log_probs: list[float] = field(default_factory=list)  # one for each
     ended: bool = False
 
     def __post_init__(self) -> None:
@@ -48,7 +48,9 @@ class Draft:
 
     @property
     def mean_log_prob(self) -> float:
-        return sum(self.log_probs) / max(len(self.log_probs), 1)
+        """Of the text. A timestamp is always unsure, which would count against short windows."""
+        text = [value for token, value in zip(self.tokens, self.log_probs, strict=True) if token < self.spec.end]
+        return sum(text) / len(text) if text else -np.inf
 
     def advance(self, logits: Floats) -> int:
         """Choose and record the next token. `logits` is overwritten."""
@@ -93,11 +95,11 @@ class Draft:
         return 0, len(logits)
 
     def _record(self, token: int, log_prob: float) -> None:
-        self.log_probs.append(log_prob)
         if token == self.spec.end:
             self.ended = True
             return
         self.tokens.append(token)
+        self.log_probs.append(log_prob)
         if token >= self.spec.first_timestamp:
             self._earliest = token
             return

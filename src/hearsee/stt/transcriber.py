@@ -32,7 +32,8 @@ class Transcriber:
     """Speech to text with Whisper. One instance may serve several threads.
 
     `model` is a size (`tiny`, `base`, `small`, `medium`, `turbo`, `large`), a hub id, or the folder of a Hugging Face
-    checkpoint. It is downloaded and compiled on first use; `notify` is told when compiling starts. The other options are `device`, `threads` and `precision`.
+    checkpoint. It is downloaded and compiled on first use; `notify` is told when compiling starts. The other
+    options are `device`, `threads` and `precision`.
     """
 
     def __init__(

@@ -15,8 +15,8 @@ from hearsee.stt.whisper.model import Encoded, Whisper
 from hearsee.stt.whisper.scenes import scenes
 from hearsee.stt.whisper.spec import FRAMES_PER_POSITION
 from hearsee.stt.whisper.trial import Trial, encode_unmerged, own_tokens
-from hearsee.stt.windows import Window
 from hearsee.stt.whisper.vocabulary import Vocabulary
+from hearsee.stt.windows import Window
 
 # Nats a token. OpenAI's checkpoints are under a third of this, at no measurable cost in word error rate.
 _MOST_DIVERGENCE = 0.01

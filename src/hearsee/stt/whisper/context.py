@@ -29,6 +29,7 @@ class Context:
     rows: Ints  # (n,) outputs of the convolutions
     positions: Ints  # (n,)
     bias: Floats  # (n,) log of the number of positions that each stands for
+    flat_padding: bool  # zeros after the finished mel, as OpenAI's decoder pads; transformers pads the audio
     merges: int  # pairs of neighbours that the encoder merges
 
     @classmethod
@@ -36,7 +37,7 @@ class Context:
         """Every position, as in training."""
         positions = np.arange(ENCODER_POSITIONS)
         bias = np.zeros(ENCODER_POSITIONS, np.float32)
-        return cls(ENCODER_POSITIONS * FRAMES_PER_POSITION, positions, positions, bias, merges=0)
+        return cls(ENCODER_POSITIONS * FRAMES_PER_POSITION, positions, positions, bias, flat_padding=False, merges=0)
 
     @classmethod
     def short(cls, frames: int) -> "Context":
@@ -45,11 +46,13 @@ class Context:
         merges = int(max(0, audio - _UNMERGED) * _MERGED)
         dense, tail = (audio + _NEAR) // 2 * 2, ENCODER_POSITIONS - _LAST
         if tail - dense <= _SPREAD:
-            return replace(cls.full(), merges=merges)
+            return replace(cls.full(), flat_padding=True, merges=merges)
         borders = np.linspace(dense, tail, _SPREAD + 1)
         stand_ins = ((borders[:-1] + borders[1:]) / 2).astype(np.int64)
         positions = np.concatenate([np.arange(dense), stand_ins, np.arange(tail, ENCODER_POSITIONS)])
         counts = np.concatenate([np.ones(dense), np.diff(borders), np.ones(_LAST)])
         rows = np.minimum(positions, dense)
         rows[-1] = dense + _EDGE - 1
-        return cls((dense + _EDGE) * FRAMES_PER_POSITION, rows, positions, np.log(counts).astype(np.float32), merges)
+        return cls(
+            (dense + _EDGE) * FRAMES_PER_POSITION, rows, positions, np.log(counts).astype(np.float32), True, merges
+        )

@@ -40,8 +40,11 @@ class Whisper:
 
     def encode(self, power: Floats, context: Context) -> Encoded:
         """Encode at most 30 s of mel power, shaped (mel_bins, frames)."""
+        mel = log_mel(power, context.frames)
+        if context.flat_padding:
+            mel[:, power.shape[1] :] = 0
         return self._encoder(
-            mel=log_mel(power, context.frames)[None],
+            mel=mel[None],
             rows=context.rows,
             positions=context.positions,
             bias=context.bias,
