@@ -4,6 +4,7 @@ import json
 
 import click
 
+from hearsee.cli.terminal import write_result
 from hearsee.errors import ModelError
 
 
@@ -19,15 +20,15 @@ def models(context: click.Context, as_json: bool) -> None:
     stored = stored_models()
     if as_json:
         names = ("name", "license", "downloaded_bytes", "compiled_bytes")
-        click.echo(json.dumps([{name: getattr(model, name) for name in names} for model in stored], indent=2))
+        write_result(json.dumps([{name: getattr(model, name) for name in names} for model in stored], indent=2) + "\n")
     elif not stored:
         click.echo("No models yet. `hearsee transcribe` downloads one when it is first needed.", err=True)
     else:
         width = max(len(model.name) for model in stored)
-        click.echo(f"{'MODEL':{width}}  {'DOWNLOADED':>10}  {'COMPILED':>10}  LICENCE")
+        write_result(f"{'MODEL':{width}}  {'DOWNLOADED':>10}  {'COMPILED':>10}  LICENCE\n")
         for model in stored:
             sizes = f"{_megabytes(model.downloaded_bytes):>10}  {_megabytes(model.compiled_bytes):>10}"
-            click.echo(f"{model.name:{width}}  {sizes}  {model.license or 'unknown'}")
+            write_result(f"{model.name:{width}}  {sizes}  {model.license or 'unknown'}\n")
 
 
 @models.command()
@@ -49,7 +50,7 @@ def remove(names: tuple[str, ...]) -> None:
     for model in map(stored.__getitem__, wanted):
         freed = model.downloaded_bytes + model.compiled_bytes
         model.remove()
-        click.echo(f"Removed {model.name} ({_megabytes(freed)})")
+        write_result(f"Removed {model.name} ({_megabytes(freed)})\n")
 
 
 def _megabytes(size: int) -> str:

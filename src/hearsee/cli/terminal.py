@@ -19,6 +19,16 @@ def use_utf8() -> None:
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
 
 
+def write_result(text: str) -> None:
+    try:
+        print(text, end="", flush=True)
+    except BrokenPipeError:
+        raise  # as after `| head`; click exits quietly
+    except OSError as error:
+        sys.stdout = io.StringIO()  # or Python would fail again when it flushes at exit
+        raise MediaError(f"standard output: cannot be written: {cause(error)}") from error
+
+
 def show_warning(message: Warning | str, *_: object, **__: object) -> None:
     print(f"hearsee: warning: {message}", file=sys.stderr)
 
@@ -44,14 +54,8 @@ class Status:
         """Write part of the result at once, above the line."""
         if self._bar and sys.stdout.isatty():
             self._bar.console.out(text, end="", highlight=False)
-            return
-        try:
-            print(text, end="", flush=True)
-        except BrokenPipeError:
-            raise  # as after `| head`; click exits quietly
-        except OSError as error:
-            sys.stdout = io.StringIO()  # or Python would fail again when it flushes at exit
-            raise MediaError(f"standard output: cannot be written: {cause(error)}") from error
+        else:
+            write_result(text)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """`hearsee transcribe`."""
 
+import os
 import sys
 from pathlib import Path
 from typing import Any
@@ -32,8 +33,10 @@ def transcribe(file: str, model: str, format_name: str | None, output: str | Non
     """
     target = None if output in (None, "-") else Path(str(output))
     format_name = format_for(target, format_name)
-    if file == "-" and sys.stdin.isatty():
-        raise MediaError("standard input is a terminal; pipe audio into it, or name a file")
+    if output and output.endswith(("/", os.sep)):
+        raise MediaError(f"{output}: names a folder; name a file in it")
+    if file == "-" and (sys.stdin is None or sys.stdin.isatty()):
+        raise MediaError("nothing is piped into standard input; pipe audio into it, or name a file")
     if target:
         check_output(target, [sys.stdin.fileno() if file == "-" else Path(file)])
 

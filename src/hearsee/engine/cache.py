@@ -85,6 +85,9 @@ def _build(folder: Path, source: str, options: Mapping[str, str], build: Callabl
         build(draft)
         sizes = {path.name: path.stat().st_size for path in draft.iterdir()}
         (draft / _RECORD).write_text(json.dumps({"source": source, "options": dict(options), "sizes": sizes}))
+        for path in draft.iterdir():  # or a power cut could leave files of the right size full of zeros
+            with path.open("r+b") as file:
+                os.fsync(file.fileno())
         draft.rename(folder)
 
 

@@ -86,7 +86,7 @@ def block_linear(graph: Graph, x: Value, layer: Linear, *, bits: Literal[4, 8] =
     blocks = np.pad(layer.weight, ((0, 0), (0, -inputs % _BLOCK))).reshape(outputs, -1, _BLOCK)
     middle = 1 << (bits - 1)
     weight, scale = _quantised(blocks, middle - 1)
-    offset_binary = weight.view(np.uint8) + np.uint8(middle)
+    offset_binary: Array = weight.view(np.uint8) + np.uint8(middle)
     if bits == 4:
         offset_binary = offset_binary[..., ::2] | offset_binary[..., 1::2] << 4
     bias = layer.bias if layer.bias.any() else None

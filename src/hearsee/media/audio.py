@@ -10,17 +10,18 @@ import numpy as np
 from av.audio.stream import AudioStream
 from av.container import InputContainer
 
-from hearsee.errors import HearseeWarning, MediaError
+from hearsee.errors import HearseeWarning, MediaError, cause
 from hearsee.media.arrays import Floats
 from hearsee.media.clock import timestamp
-from hearsee.media.container import Source, open_container
+from hearsee.media.container import InterruptedReadError, Source, open_container
 from hearsee.media.mono import MonoConverter
 
 _JITTER = 0.2  # seconds by which timestamps may run ahead of the samples before the gap counts as real
-_SEAM_JITTER = 0.01
+_SEAM_JITTER = 0.01  # the same at the start and after damage, where a gap is expected
 _LONGEST_GAP = 3600.0  # seconds; a larger jump is a broken clock and not a pause
-_LONGEST_BROADCAST_GAP = 10.0  # the same for formats whose clock may restart, such as MPEG-TS
+_LONGEST_OVERLAP = 1.0  # seconds; a clock that falls further back has restarted, as in joined files
 _SHORTFALL = 0.5  # seconds by which a header may overstate the length of a whole file
+_MOST_CHANNELS = 64  # of FFmpeg's resampler
 _MOST_FAILURES = 100  # reads in a row that fail before the rest of the file is given up
 
 
@@ -51,23 +52,31 @@ class AudioReader:
         self._close()
 
     def __iter__(self) -> Iterator[Floats]:
+        try:
+            yield from self._blocks()
+        except InterruptedReadError:
+            raise KeyboardInterrupt from None
+        except (OSError, av.FFmpegError) as error:
+            raise MediaError(f"{self.name}: cannot be read at {timestamp(self._clock)}: {cause(error)}") from error
+        self._report_damage()
+
+    def _blocks(self) -> Iterator[Floats]:
         converter = MonoConverter(self._sample_rate)
-        may_restart = av.format.Flags.ts_discont in av.format.Flags(self._opened.container.format.flags)
-        longest_gap = _LONGEST_BROADCAST_GAP if may_restart else _LONGEST_GAP
         origin, known_damage = self._origin, -1
         for frame in self._frames():
             gap = 0.0 if frame.time is None else frame.time - origin - self._clock
             is_seam = known_damage != len(self._damaged_at)  # the first frame, or the first after damage
-            if not -_LONGEST_BROADCAST_GAP < gap < (longest_gap if self._clock else _LONGEST_GAP):
+            if not -_LONGEST_OVERLAP < gap < _LONGEST_GAP:
                 origin += gap
             elif gap > (_SEAM_JITTER if is_seam else _JITTER):
+                if not is_seam:  # the demuxer has skipped something without a word
+                    self._note_damage()
                 yield from converter.flush()
                 yield from self._silence(gap)
             known_damage = len(self._damaged_at)
             self._clock += frame.samples / frame.sample_rate
             yield from converter.add(frame)
         yield from converter.flush()
-        self._report_damage()
 
     def _frames(self) -> Iterator[av.AudioFrame]:
         failures = 0
@@ -99,7 +108,9 @@ class AudioReader:
         problems = []
         if places := list(dict.fromkeys(timestamp(int(time), decimals=0) for time in self._damaged_at)):
             more = f" and {len(places) - 5} more places" if len(places) > 5 else ""
-            problems.append(f"damaged audio was skipped at {', '.join(places[:5])}{more}")
+            problems.append(f"audio is damaged or missing at {', '.join(places[:5])}{more}")
+        if self._damaged_at and self._damaged_at[-1] == self._clock:
+            problems.append(f"nothing could be read after {timestamp(self._clock)}")
         if self._track_end and self._clock < self._track_end - _SHORTFALL:
             problems.append(f"cut short: the audio ends at {timestamp(self._clock)} of {timestamp(self._track_end)}")
         elif self._opened.is_cut_short:
@@ -115,6 +126,8 @@ def _default_track(container: InputContainer, name: str) -> AudioStream:
     track = next((one for one in tracks if one.disposition & av.stream.Disposition.default), tracks[0])
     if track.codec_context is None:
         raise MediaError(f"{name}: FFmpeg has no decoder for its audio")
+    if track.codec_context.channels > _MOST_CHANNELS:
+        raise MediaError(f"{name}: has {track.codec_context.channels} channels, and the limit is {_MOST_CHANNELS}")
     for other in container.streams:
         if other is not track:
             other.discard = av.stream.Discard.all  # the demuxer then skips the video without reading it

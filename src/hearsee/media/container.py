@@ -18,8 +18,11 @@ Source = str | os.PathLike[str] | BinaryIO
 
 _HEAD = 12  # bytes that tell MP4 and WAV from the rest
 _OGG_PAGE_LIMIT = 65_307  # bytes
-# A playlist may name URLs, which FFmpeg would fetch. This list of protocols is empty in effect.
-_NO_OTHER_FILES = {"protocol_whitelist": "none"}
+_SETTINGS = {"protocol_whitelist": "none"}  # a playlist may name URLs, which FFmpeg would fetch
+
+
+class InterruptedReadError(Exception):
+    """Carries Ctrl-C through FFmpeg's read callback, which passes on only ordinary exceptions."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,9 @@ def open_container(source: Source, stack: ExitStack) -> Opened:
             raise MediaError(f"{name}: is empty")
         is_cut_short = seekable and _is_cut_short(file, head)
         readable = _Unnamed(file, name) if seekable else _from_pipe(file, head, stack)
-        container = stack.enter_context(av.open(readable, "r", container_options=_NO_OTHER_FILES))
+        container = stack.enter_context(av.open(readable, "r", container_options=_SETTINGS, metadata_errors="ignore"))
+    except InterruptedReadError:
+        raise KeyboardInterrupt from None
     except av.FFmpegError as error:
         hint = "an MP4 file without its index, so it was probably cut short" if head[4:8] == b"ftyp" else None
         raise MediaError(f"{name}: {hint or 'not audio or video that FFmpeg can read'}") from error
@@ -94,7 +99,10 @@ class _Rewound:
         self._pipe, self._head = pipe, io.BytesIO(head)
 
     def read(self, size: int) -> bytes:
-        return self._head.read(size) or self._pipe.read(size)
+        try:
+            return self._head.read(size) or self._pipe.read(size)
+        except KeyboardInterrupt:
+            raise InterruptedReadError from None
 
 
 class _Unnamed:

@@ -29,14 +29,19 @@ def check_output(path: Path, inputs: Iterable[Path | int] = ()) -> None:
             raise MediaError(f"{path}: its folder does not exist")
         if not os.access(folder, os.W_OK):
             raise MediaError(f"{path}: its folder is read-only")
-    except OSError as error:
+    except (OSError, RuntimeError) as error:  # the latter is a loop of links
         raise MediaError(f"{path}: {cause(error)}") from error
 
 
 def write_atomically(path: Path, content: bytes) -> None:
     """After a crash or a full disk, `path` holds either its old content or all of the new."""
     try:
-        if path.exists() and not path.is_file():  # a pipe or a device such as /dev/stdout must not be replaced
+        for stream in (1, 2):  # /dev/stdout may lead to a log that others are writing too
+            if _is_same_file(path, stream):
+                with open(stream, "wb", closefd=False) as file:
+                    file.write(content)
+                return
+        if path.exists() and not path.is_file():  # a pipe or a device must not be replaced
             path.write_bytes(content)
             return
         target = path.resolve()  # write through a link, as editors do

@@ -15,7 +15,7 @@ from hearsee.media.output import write_atomically
 # Picks the files that a model needs from the names on offer, or raises a ModelError that mentions the second argument.
 Chooser = Callable[[Collection[str], str], list[str]]
 
-_HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
+_HUB_ID = re.compile(r"(?!.*(--|\.\.|\.git$))\w[\w.-]*/\w([\w.-]{0,94}\w)?", re.ASCII)
 
 
 @dataclass(frozen=True)

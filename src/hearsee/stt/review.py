@@ -34,8 +34,8 @@ _MOST_RESCUES = 3  # passes within passes
 _SHORTEST_HALF = 100
 _SKIPPED_SPEECH = 80  # uncovered speech that is worth another pass
 _LONG_GAP = 300  # a cue must not stay up through this much without speech
-_SPARSE = 50  # speech for each token; ordinary talk has 15 to 35
-_SHORTEST_SPARSE = 400
+_SPARSE = 42  # speech for each token; ordinary talk has 15 to 35
+_SHORTEST_SPARSE = 300
 
 
 @dataclass(frozen=True)
@@ -84,12 +84,16 @@ class Reviewer:
 
         draft = attempt.draft
         cues = read_cues(self.model, draft.without_loop(), draft.log_probs, len(window))
-        if not draft.ended and len(cues) > 1 and not cues[-1].closed:
-            cues.pop()  # the tokens ran out in mid-sentence, which the pass over the rest will hear whole
-        elif not (draft.ended and cues) and _can_halve(window):
-            return self._in_two(window, language, rescues)
-        cues = snap_to_speech([cue for cue in cues if not _is_invented(cue, window)], window.speech)
-        return self._cover(window, str(language), cues, rescues)
+        cues = [cue for cue in cues if not _is_invented(cue, window)]
+        if not draft.ended and _can_halve(window):
+            cues = [cue for cue in cues if cue.closed]
+        if not cues:
+            return self._in_two(window, language, rescues) if _can_halve(window) and not attempt.faint else []
+        cues = snap_to_speech(cues, window.speech)
+        # If the tokens ran out, the sentence that was left open starts a new window.
+        done = len(window) if draft.ended or draft.loops else cues[-1].last
+        rest = self.transcribe(window.part(done, len(window)), language, rescues)
+        return self._cover(window.part(0, done), str(language), cues, rescues) + rest
 
     def _in_two(self, window: Window, language: str | None, rescues: int, cut: int | None = None) -> list[Segment]:
         if cut is None:
@@ -104,7 +108,7 @@ class Reviewer:
         segments: list[Segment] = []
         for before, cue in zip([None, *cues], [*cues, None], strict=True):
             gap = window.part(before.last if before else 0, cue.first if cue else len(window))
-            if may_rescue and cues and gap.speech.sum() >= _SKIPPED_SPEECH:
+            if may_rescue and gap.speech.sum() >= _SKIPPED_SPEECH:
                 found = self.transcribe(gap, language, rescues + 1)
                 segments += [segment for segment in found if not _repeats(segment, filter(None, [before, cue]))]
             if cue:
@@ -138,8 +142,10 @@ def _looks_wrong(attempt: Attempt) -> bool:
 
 
 def _is_speechless(attempt: Attempt) -> bool:
-    """It takes two signs, since each alone also shows on real speech."""
-    return sum([attempt.faint, attempt.no_speech > 0.6 or attempt.wordless > 0.6, _looks_wrong(attempt)]) >= 2
+    """It takes two signs, since each alone also shows on real speech. A repeated phrase shows both of the decoder's."""
+    if attempt.faint:
+        return attempt.no_speech > 0.6 or attempt.wordless > 0.6 or _looks_wrong(attempt)
+    return attempt.no_speech > 0.6 and attempt.draft.mean_log_prob < _UNSURE
 
 
 def _is_invented(cue: Cue, window: Window) -> bool:
@@ -148,9 +154,10 @@ def _is_invented(cue: Cue, window: Window) -> bool:
 
 
 def _repeats(segment: Segment, neighbours: Iterable[Cue]) -> bool:
-    """Whether a neighbouring cue has these words already, and only its time was too short."""
+    """Whether this is part of a neighbouring cue whose time was too short. All of that cue again is a real repeat."""
     new = _letters(segment.text)
-    matchers = (SequenceMatcher(None, new, _letters(cue.text), autojunk=False) for cue in neighbours)
+    longer = (old for cue in neighbours if len(new) < 0.9 * len(old := _letters(cue.text)))
+    matchers = (SequenceMatcher(None, new, old, autojunk=False) for old in longer)
     return any(
         sum(block.size for block in matcher.get_matching_blocks() if block.size > 2) >= 0.7 * len(new)
         for matcher in matchers

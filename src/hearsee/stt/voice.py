@@ -60,9 +60,8 @@ def detect(power: Floats) -> Flags:
 
 def confirm(speech: Flags, scores: Floats) -> tuple[Flags, float]:
     """Narrow `speech` to where the encoder's listener agrees, and give the peak of its (frames,) `scores`."""
-    scores = sliding(np.add, scores, _SYLLABLE) / _SYLLABLE
-    heard = sliding(np.maximum, scores > _HEARD, _SYLLABLE)
-    return speech & heard, float(scores.max())
+    smooth = sliding(np.add, scores, _SYLLABLE) / _SYLLABLE
+    return speech & sliding(np.maximum, smooth > _HEARD, _SYLLABLE), float(smooth.max())
 
 
 def sliding(combine: np.ufunc, values: Array, length: int) -> Array:

@@ -13,6 +13,8 @@ LONGEST = 3000
 _EARLIEST_CUT = 1800  # a cut this early wastes context, but may find a real pause
 _LONG_PAUSE = 200  # ends a window and is left out. Shorter ones stay: they cost little, and may be soft speech
 _MARGIN = 50  # of a long pause, kept on each side
+_PHRASE = 91  # longer than a breath
+_FAINT, _RAISED = 10**-2.1, 10**-1.0  # talk 21 dB under the loudest frame is brought up to 10 dB under it
 _PEAK_RANGE = (10**-1.5, 10**3)  # the loudest mel power of ordinary recordings lies in here
 
 
@@ -33,9 +35,18 @@ class Window:
         return Window(self.start + first, self.power[:, first:last], self.speech[first:last])
 
     def levelled(self) -> Floats:
-        """The power at a volume that Whisper knows. Ordinary recordings are unchanged."""
+        """The power at a volume that Whisper knows, with faint talk raised. Ordinary recordings are unchanged."""
         peak = max(float(self.power.max()), 1e-20)
-        return self.power * np.float32(np.clip(peak, *_PEAK_RANGE) / peak)
+        gain = np.full(len(self), np.clip(peak, *_PEAK_RANGE) / peak, np.float32)
+        # Whisper skips a voice that is much quieter than another in its window, such as the far end of a call.
+        loudness = self.power.sum(axis=0) + np.float32(1e-20)
+        envelope = sliding(np.minimum, sliding(np.maximum, loudness, _PHRASE), _PHRASE)
+        for first, last in spans(envelope < loudness.max() * _FAINT).tolist():
+            stretch, spoken = loudness[first:last], self.speech[first:last]
+            if spoken.sum() >= _PHRASE:
+                level = np.percentile(stretch[spoken], 90)
+                gain[first:last] *= loudness.max() * _RAISED / np.maximum(level, stretch)
+        return self.power * gain
 
     def best_cut(self, first: int, last: int) -> int:
         """The frame from `first` to `last` that is most surely between words, and at best between sentences."""

@@ -36,6 +36,13 @@ class Checkpoint:
             except (SafetensorError, OSError) as error:
                 raise ModelError(f"{path}: {_why_unreadable(path, error)}") from error
 
+        for side in ("encoder", "decoder"):
+            layers, heads = self._size(f"{side}_layers"), self._size(f"{side}_attention_heads")
+            if f"{side}.layers.{layers}.fc1.weight" in self._homes:
+                raise ModelError(f"{folder}: the weights have more {side} layers than the {layers} in config.json")
+            if self.spec.width % heads:
+                raise ModelError(f"{folder}: config.json's {heads} {side} heads do not divide its d_model")
+
     def tensor(self, name: str, *shape: int) -> Floats:
         if name not in self._homes:
             raise ModelError(f"{self.folder}: the weights lack {name}")

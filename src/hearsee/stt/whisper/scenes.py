@@ -18,7 +18,7 @@ def scenes(mel_bins: int) -> tuple[Window, Window, Window]:
     random = np.random.default_rng(0)
     with Recording(SAMPLE) as recording:
         voice = np.concatenate(list(recording))
-    level = voice.std()
+    level = float(voice.std())
     deep = np.interp(np.arange(0, len(voice), 1 / _SLOWER), np.arange(len(voice)), voice)
 
     def music(seconds: float, gain: float = 1) -> Array:
@@ -57,4 +57,4 @@ def _music(random: np.random.Generator, samples: int) -> Array:
             width = random.integers(1, 20)  # of a low-pass filter
             hit = np.convolve(random.normal(size=3000), np.ones(width) / np.sqrt(width), "same")
             track[onset : onset + len(hit)] += hit * np.exp(-np.arange(len(hit)) / random.uniform(100, 900))
-    return track[:samples] / track[:samples].std()
+    return track[:samples] / float(track[:samples].std())

@@ -1,0 +1,78 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from support import speech, words, write_media
+
+pytestmark = pytest.mark.usefixtures("tiny")
+VOICE, TEXT, _ = speech([1, 2])
+
+
+def hearsee(*arguments, **settings):
+    command = [sys.executable, "-m", "hearsee", "transcribe", "-m", "tiny", *arguments]
+    return subprocess.run(command, capture_output=True, **settings)
+
+
+def python(script, *arguments):
+    return subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True, check=True)
+
+
+@pytest.fixture
+def talk(tmp_path):
+    return write_media(tmp_path / "talk.mp4", VOICE, "aac", video_seconds=6)
+
+
+def test_text_goes_to_stdout_and_nothing_to_stderr(talk):
+    run = hearsee(talk, text=True)
+    assert (words(run.stdout), run.stderr, run.returncode) == (words(TEXT), "", 0)
+
+
+def test_a_file_has_what_stdout_would(talk, tmp_path):
+    assert hearsee(talk, "-o", tmp_path / "a.vtt").stdout == b""
+    assert (tmp_path / "a.vtt").read_bytes() == hearsee(talk, "--format", "vtt").stdout
+    assert (tmp_path / "a.vtt").read_text().startswith("WEBVTT\n\n00:00:00.")
+
+
+def test_standard_input(talk):
+    document = json.loads(hearsee("-", "--format", "json", input=talk.read_bytes()).stdout)
+    assert (words(document["text"]), document["language"]) == (words(TEXT), "en")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["missing.wav"], "missing.wav: No such file"),
+        (["talk.mp4", "-o", "talk.mp4", "--format", "srt"], "talk.mp4: is the input"),
+        (["talk.mp4", "-o", "nowhere/a.srt"], "nowhere/a.srt: its folder does not exist"),
+        (["talk.mp4", "-l", "xx"], "'xx' is not a language code"),
+    ],
+)
+def test_a_failure_is_one_line(talk, arguments, cause):
+    before = talk.read_bytes()
+    run = hearsee(*arguments, cwd=talk.parent, text=True)
+    assert (run.returncode, run.stdout, run.stderr.count("\n")) == (1, "", 1)
+    assert run.stderr.startswith(f"hearsee: {cause}")
+    assert talk.read_bytes() == before
+
+
+def test_a_warm_start_opens_no_socket_and_loads_no_graph_builder(talk):
+    script = """
+import os, sys
+os.environ.pop("ORT_DISABLE_TELEMETRY", None)
+def watch(event, details):
+    assert not event.startswith("socket."), event
+    if event == "import" and details[0].startswith("onnxruntime"):
+        assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
+sys.addaudithook(watch)
+import hearsee
+print(hearsee.Transcriber("tiny").transcribe(sys.argv[1]).text)
+print(sorted({"onnx", "huggingface_hub", "safetensors", "torch"} & set(sys.modules)))
+"""
+    text, loaded = python(script, talk).stdout.splitlines()
+    assert (words(text), loaded) == (words(TEXT), "[]")
+
+
+def test_importing_is_silent_and_light():
+    run = python("import sys, logging, hearsee.cli; print(logging.root.handlers, 'numpy' in sys.modules)")
+    assert (run.stdout, run.stderr) == ("[] False\n", "")

@@ -1,0 +1,34 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+import hearsee
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    """Tests compile afresh, and leave the user's compiled models alone. Downloads are shared."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HEARSEE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("HEARSEE_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture(scope="session")
+def stt(_own_cache):
+    return hearsee.Transcriber("base")
+
+
+@pytest.fixture(scope="session")
+def tiny(_own_cache):
+    return hearsee.Transcriber("tiny")
