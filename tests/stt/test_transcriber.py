@@ -185,10 +185,11 @@ def test_unsure_text_is_sampled_repeatably(tiny, monkeypatch):
         decode(model, attempts, stop)
 
     monkeypatch.setattr(review, "decode", recording)
-    backwards = VOICE[::-1]
-    first = tiny.transcribe(backwards, language="en")
-    assert max(temperatures) > 0
-    assert tiny.transcribe(backwards, language="en") == first
+    monkeypatch.setattr(review, "_UNSURE", 0)
+    first = tiny.transcribe(VOICE, language="en")
+    assert temperatures == [0, 0, 0.2, 0.5, 0.8]
+    assert words(first.text) == words(TEXT)
+    assert tiny.transcribe(VOICE, language="en") == first
 
 
 def test_memory_does_not_grow_with_length(tiny, tmp_path):

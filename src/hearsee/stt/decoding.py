@@ -1,6 +1,6 @@
 """One pass of the decoder over a batch of encoded windows: their languages, then their tokens."""
 
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import dataclass, field
 from threading import Event
@@ -14,6 +14,7 @@ from hearsee.stt.whisper.spec import FRAMES_PER_POSITION, Spec
 from hearsee.stt.windows import LONGEST, Window
 
 _PIECE = (800, 250)  # the longest and shortest stretch, in frames, whose language is asked for alone
+_CLOSE = 1.0  # nats between two tokens that are both worth trying; wider costs more steps
 _SURE_OF_PIECE = 0.8
 _LEAST_SPEECH = 150  # frames in such a stretch; music passes for English
 _SINK = 16  # frames at the end of the 30 s on which attention rests, whatever they hold
@@ -28,6 +29,7 @@ class Attempt:
     encoded: Encoded
     language: str | None  # None until detected
     temperature: float = 0.0
+    look_ahead: bool = False
     faint: bool = False  # whether the encoder is in doubt that anyone speaks
 
     language_odds: dict[str, float] = field(default_factory=dict)  # empty if the language was given
@@ -44,23 +46,51 @@ def decode(model: Whisper, attempts: Sequence[Attempt], stop: Event | None = Non
         attempt.draft = Draft(spec, banned, attempt.temperature, _last_words(attempt.window))
     with model.start([attempt.encoded for attempt in attempts]) as batch:
         logits = _open(batch, spec, attempts)
-        notes = banned[banned < spec.end]
-        while True:
-            if stop and stop.is_set():
-                raise CancelledError
+        searches = [_search(batch, index, attempt) for index, attempt in enumerate(attempts)]
+        for search in searches:
+            next(search)
+        while not (stop and stop.is_set()):
             tokens, finished = {}, []
             for index, row in zip(batch.rows, logits, strict=True):
-                attempt = attempts[index]
-                if len(attempt.draft.tokens) == 1 and len(notes):
-                    attempt.wordless = float(np.exp(log_sum_exp(row[notes]) - log_sum_exp(row[: spec.end + 1])))
-                tokens[index] = attempt.draft.advance(row)
-                is_over = attempt.draft.ended or attempt.draft.loops or batch.length == spec.max_tokens
-                if is_over or attempt.language_cut is not None:
+                try:
+                    tokens[index] = searches[index].send(row)
+                except StopIteration:
                     finished.append(index)
             batch.finish(finished)
             if not batch.rows:
                 return
             logits = batch.step([tokens[index] for index in batch.rows])
+        raise CancelledError
+
+
+def _search(batch: Batch, index: int, attempt: Attempt) -> Generator[int, Floats, None]:
+    """Fill in one draft. It is sent the logits after the prompt, and then those after each token that it yields.
+
+    Looking ahead: where the second best token was close and the best one leads nowhere likely, the second is tried too,
+    and the likelier pair of tokens wins. That is most of a beam's gain for about one step in twenty.
+    """
+    draft, spec = attempt.draft, attempt.draft.spec
+    choice = draft.choose((yield spec.start))
+    while attempt.language_cut is None:
+        draft.add(choice)
+        if draft.ended or draft.loops or batch.length(index) == spec.max_tokens:
+            return
+        logits = yield choice.token
+        if len(draft.tokens) == 1:
+            notes = logits[spec.suppressed]
+            attempt.wordless = float(np.exp(log_sum_exp(notes) - log_sum_exp(logits[: spec.end + 1])))
+        following, rival = draft.choose(logits), choice.rival
+        pair = choice.log_prob + following.log_prob
+        if attempt.look_ahead and rival and rival.log_prob > max(pair, choice.log_prob - _CLOSE):
+            state = batch.take_back(index)
+            draft.swap(rival)
+            other = draft.choose((yield rival.token))
+            if rival.log_prob + other.log_prob > pair:
+                following = other
+            else:
+                draft.swap(choice)
+                batch.put_back(index, state)
+        choice = following
 
 
 def _open(batch: Batch, spec: Spec, attempts: Sequence[Attempt]) -> Floats:

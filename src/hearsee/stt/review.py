@@ -1,9 +1,9 @@
 """Turns a first attempt at a window into final segments, and redoes what looks wrong.
 
-The first attempt is greedy, on the short context, in a batch. Then, in this order:
+The first attempt is on the short context, in a batch. Then, in this order:
 1. A window in two languages is cut, and each side starts again.
 2. A window without speech gives nothing.
-3. One that loops or is unsure is redone at full context. If it still loops it is cut in two, which also gets a phrase
+3. One that loops or is unsure is redone at full context. If it still loops it is cut up, which also gets a phrase
    right that really was said twenty times. If it is too short to cut, or still unsure, it is sampled.
 4. Speech that no cue covers, and a cue with too few words for its speech, are transcribed by themselves.
 """
@@ -32,6 +32,7 @@ _MOST_RESCUES = 3  # passes within passes
 
 # Frames.
 _SHORTEST_HALF = 100
+_LOOP_PIECE = 450  # in a longer one, Whisper miscounts a phrase that really is repeated
 _SKIPPED_SPEECH = 80  # uncovered speech that is worth another pass
 _LONG_GAP = 300  # a cue must not stay up through this much without speech
 _SPARSE = 42  # speech for each token; ordinary talk has 15 to 35
@@ -41,18 +42,19 @@ _SHORTEST_SPARSE = 300
 @dataclass(frozen=True)
 class Reviewer:
     model: Whisper
-    full_context: bool  # whether first attempts use it
+    reference: bool  # plain greedy search at full context, as other implementations do
     skip_silence: bool
     stop: Event = field(default_factory=Event)  # set it to abandon the work of other threads
 
     def prepare(self, window: Window, language: str | None) -> Attempt:
         """Encode a window. The attempt's window marks as speech only what the encoder confirms."""
-        context = Context.full() if self.full_context else Context.short(len(window))
+        context = Context.full() if self.reference else Context.short(len(window))
         encoded = self.model.encode(window.levelled(), context)
-        if not self.skip_silence:
-            return Attempt(window, encoded, language)
-        speech, peak = confirm(window.speech, speech_scores(encoded, len(window)))
-        return Attempt(replace(window, speech=speech), encoded, language, faint=peak < _CLEARLY_SPEECH)
+        attempt = Attempt(window, encoded, language, look_ahead=not self.reference)
+        if self.skip_silence:
+            speech, peak = confirm(window.speech, speech_scores(encoded, len(window)))
+            attempt.window, attempt.faint = replace(window, speech=speech), peak < _CLEARLY_SPEECH
+        return attempt
 
     def transcribe(self, window: Window, language: str | None, rescues: int = 0) -> list[Segment]:
         if not window.speech.any():
@@ -71,12 +73,13 @@ class Reviewer:
             return self._in_two(window, None, rescues, attempt.language_cut)
         if _is_speechless(attempt) or (rescues and attempt.draft.mean_log_prob < _UNSURE):
             return []
-        if _looks_wrong(attempt) and not self.full_context:
-            again = Attempt(window, self.model.encode(window.levelled(), Context.full()), language)
+        if _looks_wrong(attempt) and not self.reference:
+            again = Attempt(window, self.model.encode(window.levelled(), Context.full()), language, look_ahead=True)
             decode(self.model, [again], self.stop)
             attempt = max(again, attempt, key=_merit)
         if attempt.draft.loops and _can_halve(window):
-            return self._in_two(window, language, rescues)
+            pieces = window.pieces(min(_LOOP_PIECE, len(window) - 1), _SHORTEST_HALF)
+            return self._in_pieces(window, pieces, language, rescues)
         if _looks_wrong(attempt):
             samples = [Attempt(window, attempt.encoded, language, temperature) for temperature in _TEMPERATURES]
             decode(self.model, samples, self.stop)
@@ -99,8 +102,12 @@ class Reviewer:
         if cut is None:
             margin = max(_SHORTEST_HALF, len(window) // 4)
             cut = window.best_cut(margin, len(window) - margin)
-        halves = window.part(0, cut), window.part(cut, len(window))
-        return [segment for half in halves for segment in self.transcribe(half, language, rescues)]
+        return self._in_pieces(window, [(0, cut), (cut, len(window))], language, rescues)
+
+    def _in_pieces(
+        self, window: Window, pieces: Iterable[tuple[int, int]], language: str | None, rescues: int
+    ) -> list[Segment]:
+        return [segment for piece in pieces for segment in self.transcribe(window.part(*piece), language, rescues)]
 
     def _cover(self, window: Window, language: str, cues: Sequence[Cue], rescues: int) -> list[Segment]:
         """The cues as segments, with whatever a second pass finds between and under them."""
@@ -123,7 +130,8 @@ class Reviewer:
         if pause[1] - pause[0] >= _LONG_GAP:
             found, enough = self._in_two(span, language, rescues, sum(pause) // 2), 0.8
         elif span.speech.sum() >= max(_SHORTEST_SPARSE, _SPARSE * cue.tokens):
-            found, enough = self._in_two(span, language, rescues), 1.25
+            pieces = span.pieces(max(len(span) // 3, _SHORTEST_SPARSE - 1), _SHORTEST_HALF)
+            found, enough = self._in_pieces(span, pieces, language, rescues), 1.25
         else:
             return []
         return found if sum(len(_letters(one.text)) for one in found) >= enough * len(_letters(cue.text)) else []

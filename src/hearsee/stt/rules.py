@@ -1,5 +1,6 @@
-"""Chooses one token after another for a window, within Whisper's rules."""
+"""Which token may come next in a window, by Whisper's rules, and which is best."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -18,8 +19,15 @@ def banned_tokens(spec: Spec) -> Ints:
 
 
 def log_sum_exp(logits: Floats) -> float:
-    peak = logits.max()
+    peak = logits.max(initial=-np.inf)
     return float(peak + np.log(np.exp(logits - peak).sum())) if peak > -np.inf else -np.inf
+
+
+@dataclass(frozen=True)
+class Choice:
+    token: int
+    log_prob: float  # for a timestamp, that of all timestamps: neighbours share it, and any of them would do
+    rival: "Choice | None" = None  # for a greedy text token, the second best
 
 
 @dataclass
@@ -37,46 +45,67 @@ class Draft:
     def __post_init__(self) -> None:
         self._earliest = self.spec.first_timestamp  # time never runs backward
         self._text: list[int] = []
-        self._grams: set[tuple[int, ...]] = set()
-        self._repeats = 0
+        self._grams: Counter[tuple[int, ...]] = Counter()
+        self._repeats = [0]  # after each text token
         # A fixed seed: the same input gives the same text.
         self._random = np.random.default_rng(round(self.temperature * 100)) if self.temperature else None
 
     @property
     def loops(self) -> bool:
-        return self._repeats >= _LOOP
+        return self._repeats[-1] >= _LOOP
 
     @property
     def mean_log_prob(self) -> float:
-        """Of the text. A timestamp is always unsure, which would count against short windows."""
+        """Of the text alone."""
         text = [value for token, value in zip(self.tokens, self.log_probs, strict=True) if token < self.spec.end]
         return sum(text) / len(text) if text else -np.inf
 
-    def advance(self, logits: Floats) -> int:
-        """Choose and record the next token. `logits` is overwritten."""
+    def choose(self, logits: Floats) -> Choice:
+        """The next token, which is not yet added. `logits` is overwritten."""
         logits[self.banned] = -np.inf
         low, high = self._allowed(logits)
-        boundary = self.spec.first_timestamp
-        total = log_sum_exp(logits[max(low, boundary) : high]) if high > max(low, boundary) else -np.inf
-        if low < boundary:
-            words = logits[low:boundary]
-            if total > words.max():  # timestamps share their probability among many neighbours
-                low = boundary
-            else:
-                total = float(np.logaddexp(total, log_sum_exp(words)))
+        boundary, end = self.spec.first_timestamp, self.spec.end
+        words, times = logits[low:boundary], log_sum_exp(logits[boundary:high])
+        total = float(np.logaddexp(times, log_sum_exp(words)))
+        if times > words.max(initial=-np.inf):
+            low = boundary
         scores = logits[low:high]
         if self._random is not None:
             scores = scores / self.temperature + self._random.gumbel(size=len(scores))
         token = low + int(scores.argmax())
-        self._record(token, float(logits[token]) - total)
-        return token
+        log_prob = (times if token >= boundary else float(logits[token])) - total
+        if token >= end or self._random is not None:
+            return Choice(token, log_prob)
+        logits[token] = -np.inf
+        second = int(logits[:end].argmax())
+        return Choice(token, log_prob, Choice(second, float(logits[second]) - total))
+
+    def add(self, choice: Choice) -> None:
+        if choice.token == self.spec.end:
+            self.ended = True
+            return
+        self.tokens.append(choice.token)
+        self.log_probs.append(choice.log_prob)
+        if choice.token >= self.spec.first_timestamp:
+            self._earliest = choice.token
+            return
+        self._text.append(choice.token)
+        gram = tuple(self._text[-_GRAM:])
+        self._repeats.append(self._repeats[-1] + 1 if self._grams[gram] else 0)
+        self._grams[gram] += 1
+
+    def swap(self, choice: Choice) -> None:
+        """Replace the last token, which is text, by another text token."""
+        self._grams[tuple(self._text[-_GRAM:])] -= 1
+        del self.tokens[-1], self.log_probs[-1], self._text[-1], self._repeats[-1]
+        self.add(choice)
 
     def without_loop(self) -> list[int]:
         """The tokens before the repetition began."""
         if not self.loops:
             return self.tokens
         places = [place for place, token in enumerate(self.tokens) if token < self.spec.end]
-        return self.tokens[: places[-(self._repeats + _GRAM - 1)]]
+        return self.tokens[: places[-(self._repeats[-1] + _GRAM - 1)]]
 
     def _allowed(self, logits: Floats) -> tuple[int, int]:
         """The range of ids that keeps to the form `<start> text <end> <start> text <end>`."""
@@ -93,17 +122,3 @@ class Draft:
             return self.spec.end, len(logits)
         logits[boundary : self._earliest + 1] = -np.inf
         return 0, len(logits)
-
-    def _record(self, token: int, log_prob: float) -> None:
-        if token == self.spec.end:
-            self.ended = True
-            return
-        self.tokens.append(token)
-        self.log_probs.append(log_prob)
-        if token >= self.spec.first_timestamp:
-            self._earliest = token
-            return
-        self._text.append(token)
-        gram = tuple(self._text[-_GRAM:])
-        self._repeats = self._repeats + 1 if gram in self._grams else 0
-        self._grams.add(gram)

@@ -45,7 +45,7 @@ class Transcriber:
     ) -> None:
         engine = EngineOptions(**options)
         self._threads = usable_threads(engine.threads)
-        self._full_context = engine.precision == "float32"
+        self._reference = engine.precision == "float32"
         self._folder = compiled_model(model, engine.precision, self._threads, notify)
         self._model = Whisper(self._folder, self._threads)
 
@@ -87,7 +87,7 @@ class Transcriber:
         marked = mark_speech(power) if settings.skip_silence else ((one, np.ones(one.shape[1], bool)) for one in power)
         language = settings.language if model.spec.languages else "en"
         for frames, segments in Pipeline(
-            Reviewer(model, self._full_context, settings.skip_silence), workers, language
+            Reviewer(model, self._reference, settings.skip_silence), workers, language
         ).run(cut_windows(marked)):
             if progress:
                 progress(min(frames / FRAME_RATE, recording.seconds_read), recording.duration)

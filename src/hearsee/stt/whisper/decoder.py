@@ -2,7 +2,7 @@
 
 Inputs:
     tokens                      (batch, steps); the runtime allows several steps only in a batch of one
-    length                      () how many tokens each sequence has, these included
+    last                        (batch,) the position of each sequence's last new token
     self_{2i}, self_{2i+1}      (batch, heads, max_tokens, head_size) keys and values of the earlier tokens
     cross_{2i}, cross_{2i+1}    (batch, heads, n, head_size) from the encoder, padded to the longest
     cross_scales                (batch, 1, 2 * layers) from the encoder
@@ -31,8 +31,8 @@ class DecoderBuilder:
         op, count = graph.op, 2 * self.spec.decoder_layers
 
         self.tokens = graph.input("tokens", np.int64, ["batch", "steps"])
-        self.length = graph.input("length", np.int32, [])
-        self.self_last = op("Expand", op("Sub", self.length, np.int32(1)), op("Shape", self.tokens, end=1))
+        self.last = graph.input("last", np.int32, ["batch"])
+        self.length = op("Add", op("ReduceMax", self.last, keepdims=0), np.int32(1))
 
         self.cross_last = graph.input("cross_last", np.int32, ["batch"])
         self.cross_bias = graph.input("cross_bias", np.float32, ["batch", 1, "steps", "n"])
@@ -45,9 +45,13 @@ class DecoderBuilder:
         embedding = self.checkpoint.embedding()
         table = graph.value(embedding.astype(np.float16) if VOCABULARY in self.plan.int8 else embedding)
         x = op("Cast", op("Gather", table, self.tokens), to=TensorProto.FLOAT)  # (batch, steps, width) from here on
-        end = op("Cast", op("Unsqueeze", self.length, [0]), to=TensorProto.INT64)
-        start = op("Sub", end, op("Shape", self.tokens, start=1))
-        x = op("Add", x, op("Slice", self.checkpoint.positions("decoder"), start, end))
+        steps = op("Cast", op("Squeeze", op("Shape", self.tokens, start=1)), to=TensorProto.INT32)
+        places = op(
+            "Sub",
+            op("Unsqueeze", self.last, [1]),
+            op("Range", op("Sub", steps, np.int32(1)), np.int32(-1), np.int32(-1)),
+        )
+        x = op("Add", x, op("Gather", self.checkpoint.positions("decoder"), places))
         self.no_tokens = op("Slice", x, [0], [0], [1])
 
         blocks = {"self_attn": self._self_attention, "encoder_attn": self._cross_attention, "mlp": self._feed_forward}
@@ -94,7 +98,7 @@ class DecoderBuilder:
         norm, query, key, value, output = self.checkpoint.attention(part, self.spec.decoder_heads)
         packed = self._linear(norm(self.graph, x), part, Linear.joined(query, key, value))
         cache = self._cache("self", layer, np.float32, "max_tokens")
-        return self._linear(self._attend(cache, packed, None, None, *cache, self.self_last, self.length), part, output)
+        return self._linear(self._attend(cache, packed, None, None, *cache, self.last, self.length), part, output)
 
     def _cross_attention(self, x: Value, part: str, layer: int) -> Value:
         op = self.graph.op

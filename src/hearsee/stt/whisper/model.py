@@ -69,7 +69,6 @@ class Batch:
         heads, _, head_size = windows[0]["cross_0"].shape
         lengths = [len(window["cross_bias"]) for window in windows]
 
-        self.length = np.zeros((), np.int32)  # tokens fed so far
         # The graph reads each row of a cache only up to that row's length, so neither needs clearing.
         self._self = allocate((count, size, heads, spec.max_tokens, head_size), np.float32)
         self._cross = allocate((count, size, heads, max(lengths), head_size), windows[0]["cross_0"].dtype)
@@ -80,6 +79,7 @@ class Batch:
                 self._cross[index, row, :, :length] = window[f"cross_{index}"]
         self._inputs: dict[str, Array] = {
             "tokens": np.zeros((size, 1), np.int64),
+            "last": np.full(size, -1, np.int32),
             "cross_last": np.array(lengths, np.int32) - 1,
             "cross_bias": self._bias.copy()[:, None, None],
             "cross_scales": np.stack([window["cross_scales"] for window in windows])[:, None],
@@ -92,7 +92,7 @@ class Batch:
     def step(self, tokens: Sequence[int]) -> Floats:
         """Feed a token to each live row. The (rows, vocabulary_size) logits are valid until the next step."""
         self._inputs["tokens"][: len(tokens), 0] = tokens
-        self.length += 1
+        self._inputs["last"] += 1
         self._call()
         return self._logits[: len(tokens), 0]
 
@@ -103,9 +103,23 @@ class Batch:
         steps = len(tokens[0])
         logits = np.empty((1, steps, self._logits.shape[2]), np.float32)
         bias = self._inputs["cross_bias"].repeat(steps, axis=2)
-        self.length += steps
+        self._inputs["last"] += steps
         self._bound({"tokens": np.array(tokens, np.int64), "cross_bias": bias}, {"logits": logits})()
         return list(logits.swapaxes(0, 1))
+
+    def length(self, window: int) -> int:
+        """How many tokens a window's row has been fed."""
+        return int(self._inputs["last"][self.rows.index(window)]) + 1
+
+    def take_back(self, window: int) -> Array:
+        """Undo a row's last step, and give what `put_back` needs."""
+        row, place = self.rows.index(window), self.length(window) - 1
+        self._inputs["last"][row] -= 1
+        return self._self[:, row, :, place].copy()
+
+    def put_back(self, window: int, state: Array) -> None:
+        """Replace a row's last step by the one that was taken back."""
+        self._self[:, self.rows.index(window), :, self.length(window) - 1] = state
 
     def show_only(self, row: int, visible: Flags) -> None:
         """Hide the other positions of a row's encoding until `restart`."""
@@ -113,7 +127,7 @@ class Batch:
 
     def restart(self) -> None:
         """Forget all tokens, and show every position again. No row may have finished."""
-        self.length[...] = 0
+        self._inputs["last"][:] = -1
         self._inputs["cross_bias"][:, 0, 0] = self._bias
 
     def finish(self, windows: Sequence[int]) -> None:
@@ -121,7 +135,8 @@ class Batch:
         for window in windows:
             row, last = self.rows.index(window), len(self.rows) - 1
             if row != last:
-                self._self[:, row, :, : self.length] = self._self[:, last, :, : self.length]
+                length = self.length(self.rows[last])
+                self._self[:, row, :, :length] = self._self[:, last, :, :length]
                 self._cross[:, row] = self._cross[:, last]
                 for array in self._inputs.values():
                     array[row] = array[last]
@@ -140,4 +155,4 @@ class Batch:
         inputs = {name: array[:live] for name, array in (self._inputs | replaced).items()}
         outputs = {name: array[:live] for name, array in results.items()}
         outputs |= {f"new_{name}": array for name, array in state.items()}
-        return self._decoder.bind({"length": self.length, **inputs, **state}, outputs)
+        return self._decoder.bind(inputs | state, outputs)

@@ -1,0 +1,38 @@
+import numpy as np
+from support import DATA, noise, read
+
+from hearsee.stt.decoding import Attempt, decode
+from hearsee.stt.features import mel_power
+from hearsee.stt.rules import Draft
+from hearsee.stt.whisper.context import Context
+from hearsee.stt.windows import Window
+
+
+def hard_attempts(model, look_ahead):
+    """Robotic German in noise, of three lengths: full of close calls."""
+    attempts = []
+    for seconds in (4, 10, 7):
+        samples = read(DATA / "german.opus")[: seconds * 16_000] + noise(seconds, 0.02)
+        power = np.concatenate(list(mel_power([samples], 80)), axis=1)
+        window = Window(0, power, np.zeros(power.shape[1], bool))
+        attempts.append(Attempt(window, model.encode(power, Context.short(len(window))), "de", look_ahead=look_ahead))
+    decode(model, attempts)
+    return attempts
+
+
+def test_looking_ahead_changes_close_calls_and_leaves_the_cache_as_a_plain_run_would(tiny):
+    model = tiny._model
+    attempts = hard_attempts(model, look_ahead=True)
+    assert [one.draft.tokens for one in attempts] != [one.draft.tokens for one in hard_attempts(model, False)]
+    for attempt in attempts:
+        replay, errors = Draft(model.spec, attempt.draft.banned), []
+        with model.start([attempt.encoded]) as batch:
+            logits = batch.prompt([model.spec.prompt("de")])[-1]
+            for token, recorded in zip(attempt.draft.tokens, attempt.draft.log_probs, strict=True):
+                best = replay.choose(logits[0])
+                chosen = best if best.token == token else best.rival
+                assert chosen.token == token
+                errors.append(abs(chosen.log_prob - recorded))
+                replay.add(chosen)
+                logits = batch.step([token])
+        assert max(errors) < 0.1
