@@ -1,6 +1,7 @@
 import numpy as np
 from support import DATA, noise, read
 
+import hearsee
 from hearsee.stt.decoding import Attempt, decode
 from hearsee.stt.features import mel_power
 from hearsee.stt.rules import Draft
@@ -20,8 +21,8 @@ def hard_attempts(model, look_ahead):
     return attempts
 
 
-def test_looking_ahead_changes_close_calls_and_leaves_the_cache_as_a_plain_run_would(tiny):
-    model = tiny._model
+def test_looking_ahead_changes_close_calls_and_leaves_the_cache_as_a_plain_run_would():
+    model = hearsee.Transcriber("tiny", precision="float32")._model  # int8 rounds differently in a batch
     attempts = hard_attempts(model, look_ahead=True)
     assert [one.draft.tokens for one in attempts] != [one.draft.tokens for one in hard_attempts(model, False)]
     for attempt in attempts:
@@ -35,4 +36,4 @@ def test_looking_ahead_changes_close_calls_and_leaves_the_cache_as_a_plain_run_w
                 errors.append(abs(chosen.log_prob - recorded))
                 replay.add(chosen)
                 logits = batch.step([token])
-        assert max(errors) < 0.1
+        assert max(errors) < 1e-3
