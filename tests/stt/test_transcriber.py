@@ -185,7 +185,7 @@ def test_unsure_text_is_sampled_repeatably(tiny, monkeypatch):
         decode(model, attempts, stop)
 
     monkeypatch.setattr(review, "decode", recording)
-    monkeypatch.setattr(review, "_UNSURE", 0)
+    monkeypatch.setattr(review, "_WRONG", 0)
     first = tiny.transcribe(VOICE, language="en")
     assert temperatures == [0, 0, 0.2, 0.5, 0.8]
     assert words(first.text) == words(TEXT)

@@ -4,7 +4,10 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import pairwise
 from threading import Semaphore
+
+import numpy as np
 
 from hearsee.stt.decoding import Attempt
 from hearsee.stt.results import Segment
@@ -27,11 +30,6 @@ class _Outcome:
     segments: list[Segment]
 
 
-def _is_ready(batch: Sequence[Window], frames_read: int) -> bool:
-    is_full = len(batch) >= _BATCH_ROWS or sum(map(len, batch)) > _BATCH_FRAMES - LONGEST
-    return is_full or frames_read - batch[0].start > 2 * _BATCH_FRAMES  # a long silence must not hold it back
-
-
 class Pipeline:
     """One recording's way through the model. Batches depend only on the audio and `workers`, so results repeat."""
 
@@ -45,25 +43,38 @@ class Pipeline:
         pool = ThreadPoolExecutor(self._workers, "hearsee")
         try:
             running: deque[Future[list[_Outcome]]] = deque()
-            batch: list[Window] = []
+            group: list[Window] = []
             encodings: list[Future[Attempt]] = []
             while (window := self._read(windows)) is not None:
                 if window.speech.any():
-                    batch.append(window)
+                    group.append(window)
                     encodings.append(pool.submit(self._encode, window))
-                elif not batch and not running:
+                elif not group and not running:
                     yield window.end, []
-                if batch and _is_ready(batch, window.end):
-                    running.append(pool.submit(self._decode, encodings))
-                    batch, encodings = [], []
+                if group and self._is_ready(group, window.end):
+                    running.extend(pool.submit(self._decode, encodings[batch]) for batch in self._batches(group))
+                    group, encodings = [], []
                 while running and (running[0].done() or len(running) > self._workers):
                     yield from self._deliver(running.popleft().result())
-            running.append(pool.submit(self._decode, encodings))
+            running.extend(pool.submit(self._decode, encodings[batch]) for batch in self._batches(group))
             while running:
                 yield from self._deliver(running.popleft().result())
         finally:
             self._reviewer.stop.set()  # after Ctrl-C, or when the caller stops iterating
             pool.shutdown(cancel_futures=True)
+
+    def _is_ready(self, group: Sequence[Window], frames_read: int) -> bool:
+        """Whether there is a batch for every worker. They start together, so that the last ones also end together."""
+        rows, frames = self._workers * _BATCH_ROWS, self._workers * _BATCH_FRAMES
+        is_full = len(group) >= rows or sum(map(len, group)) > frames - LONGEST
+        return is_full or frames_read - group[0].start > 2 * frames  # a long silence must not hold it back
+
+    def _batches(self, group: Sequence[Window]) -> list[slice]:
+        """Runs of windows with about the same amount of speech, one for each worker."""
+        speech = np.array([window.speech.sum() for window in group])
+        owners = (speech.cumsum() - speech / 2) * self._workers // speech.sum()
+        borders = np.searchsorted(owners, range(self._workers + 1)).tolist()
+        return [slice(first, last) for first, last in pairwise(borders) if first < last]
 
     def _read(self, windows: Iterator[Window]) -> Window | None:
         with self._cores:

@@ -24,6 +24,7 @@ from hearsee.stt.windows import Window
 
 # Mean log-probabilities of tokens.
 _UNSURE = -1.0  # as in OpenAI's decoder
+_WRONG = -1.2  # worth redoing; above it the audio is merely hard, and another pass does no better
 _CONFIDENT = -0.6  # for text that has other evidence against it
 
 _CLEARLY_SPEECH = 0.55  # a peak of the listener's score that music and clatter seldom reach
@@ -146,14 +147,15 @@ def _merit(attempt: Attempt) -> tuple[bool, float]:
 
 
 def _looks_wrong(attempt: Attempt) -> bool:
-    return attempt.draft.loops or attempt.draft.mean_log_prob < _UNSURE
+    return attempt.draft.loops or attempt.draft.mean_log_prob < _WRONG
 
 
 def _is_speechless(attempt: Attempt) -> bool:
     """It takes two signs, since each alone also shows on real speech. A repeated phrase shows both of the decoder's."""
+    is_unsure = attempt.draft.mean_log_prob < _UNSURE
     if attempt.faint:
-        return attempt.no_speech > 0.6 or attempt.wordless > 0.6 or _looks_wrong(attempt)
-    return attempt.no_speech > 0.6 and attempt.draft.mean_log_prob < _UNSURE
+        return attempt.no_speech > 0.6 or attempt.wordless > 0.6 or is_unsure or attempt.draft.loops
+    return attempt.no_speech > 0.6 and is_unsure
 
 
 def _is_invented(cue: Cue, window: Window) -> bool:
