@@ -48,7 +48,7 @@ def peak_bandwidth(threads):
 
 def encoder_operations(spec, before, after):
     """Those that are really done, with `before` positions up to the merge and `after` from there on."""
-    width, early = spec.width, max(1, spec.encoder_layers // 6)
+    width, early = spec.width, max(1, spec.encoder_layers // 8)
     lengths = [before] * early + [after] * (spec.encoder_layers - early)
     layers = sum(24 * length * width**2 + 4 * length**2 * width for length in lengths)
     return layers + 6 * before * width * (2 * spec.mel_bins + width) + 4 * spec.decoder_layers * after * width**2
@@ -65,7 +65,7 @@ def measure(size, threads, peak, bandwidth):
     power = np.concatenate(list(mel_power([read(SPEECH / "columbia.wma")], model.spec.mel_bins)), axis=1)
     rows = []
     for frames, batch_sizes in ((3000, (1, 4)), (500, (1,))):
-        window, context = power[:, :frames], Context.short(frames)
+        window, context = power[:, :frames], Context.short(frames, model.spec.merged_share)
         encoded = model.encode(window, context)
         positions = len(encoded["cross_bias"])
         seconds = fastest(lambda window=window, context=context: model.encode(window, context))

@@ -37,3 +37,9 @@ def test_looking_ahead_changes_close_calls_and_leaves_the_cache_as_a_plain_run_w
                 replay.add(chosen)
                 logits = batch.step([token])
         assert max(errors) < 1e-3
+
+
+def test_the_cache_grows_without_changing_the_result(tiny, monkeypatch):
+    roomy = [one.draft.tokens for one in hard_attempts(tiny._model, look_ahead=True)]
+    monkeypatch.setattr("hearsee.stt.whisper.model._FIRST_ROOM", 4)
+    assert [one.draft.tokens for one in hard_attempts(tiny._model, look_ahead=True)] == roomy

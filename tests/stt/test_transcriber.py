@@ -187,7 +187,7 @@ def test_unsure_text_is_sampled_repeatably(tiny, monkeypatch):
     monkeypatch.setattr(review, "decode", recording)
     monkeypatch.setattr(review, "_WRONG", 0)
     first = tiny.transcribe(VOICE, language="en")
-    assert temperatures == [0, 0, 0.2, 0.5, 0.8]
+    assert temperatures == [0, 0.2, 0.5, 0.8]
     assert words(first.text) == words(TEXT)
     assert tiny.transcribe(VOICE, language="en") == first
 
@@ -203,7 +203,7 @@ def test_memory_does_not_grow_with_length(tiny, tmp_path):
         return most
 
     peak(5)  # loads the second copy of the model, and its buffers
-    assert peak(25) < peak(5) + 10e6  # the 20 minutes would be 77 MB of samples, or 38 MB of features
+    assert peak(60) < peak(20) + 15e6  # the 40 minutes would be 154 MB of samples, or 77 MB of features
 
 
 def test_only_stream_is_lazy_and_it_can_be_abandoned(tiny):

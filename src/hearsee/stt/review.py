@@ -24,10 +24,10 @@ from hearsee.stt.windows import Window
 
 # Mean log-probabilities of tokens.
 _UNSURE = -1.0  # as in OpenAI's decoder
-_WRONG = -1.2  # worth redoing; above it the audio is merely hard, and another pass does no better
+_WRONG = -1.2  # worth sampling; above it the audio is merely hard, and samples are no better
 _CONFIDENT = -0.6  # for text that has other evidence against it
 
-_CLEARLY_SPEECH = 0.55  # a peak of the listener's score that music and clatter seldom reach
+_CLEARLY_SPEECH = 0.55  # a score of the listener that music and clatter seldom reach
 _TEMPERATURES = (0.2, 0.5, 0.8)  # sampled together, in one batch
 _MOST_RESCUES = 3  # passes within passes
 
@@ -49,12 +49,12 @@ class Reviewer:
 
     def prepare(self, window: Window, language: str | None) -> Attempt:
         """Encode a window. The attempt's window marks as speech only what the encoder confirms."""
-        context = Context.full() if self.reference else Context.short(len(window))
+        context = Context.full() if self.reference else Context.short(len(window), self.model.spec.merged_share)
         encoded = self.model.encode(window.levelled(), context)
         attempt = Attempt(window, encoded, language, look_ahead=not self.reference)
         if self.skip_silence:
-            speech, peak = confirm(window.speech, speech_scores(encoded, len(window)))
-            attempt.window, attempt.faint = replace(window, speech=speech), peak < _CLEARLY_SPEECH
+            speech, score = confirm(window.speech, speech_scores(encoded, len(window)))
+            attempt.window, attempt.faint = replace(window, speech=speech), score < _CLEARLY_SPEECH
         return attempt
 
     def transcribe(self, window: Window, language: str | None, rescues: int = 0) -> list[Segment]:
@@ -74,14 +74,14 @@ class Reviewer:
             return self._in_two(window, None, rescues, attempt.language_cut)
         if _is_speechless(attempt) or (rescues and attempt.draft.mean_log_prob < _UNSURE):
             return []
-        if _looks_wrong(attempt) and not self.reference:
+        if _looks_wrong(attempt, _UNSURE) and not self.reference:
             again = Attempt(window, self.model.encode(window.levelled(), Context.full()), language, look_ahead=True)
             decode(self.model, [again], self.stop)
             attempt = max(again, attempt, key=_merit)
         if attempt.draft.loops and _can_halve(window):
             pieces = window.pieces(min(_LOOP_PIECE, len(window) - 1), _SHORTEST_HALF)
             return self._in_pieces(window, pieces, language, rescues)
-        if _looks_wrong(attempt):
+        if _looks_wrong(attempt, _WRONG):
             samples = [Attempt(window, attempt.encoded, language, temperature) for temperature in _TEMPERATURES]
             decode(self.model, samples, self.stop)
             attempt = max(attempt, *samples, key=_merit)
@@ -146,16 +146,15 @@ def _merit(attempt: Attempt) -> tuple[bool, float]:
     return not attempt.draft.loops, attempt.draft.mean_log_prob
 
 
-def _looks_wrong(attempt: Attempt) -> bool:
-    return attempt.draft.loops or attempt.draft.mean_log_prob < _WRONG
+def _looks_wrong(attempt: Attempt, least: float) -> bool:
+    return attempt.draft.loops or attempt.draft.mean_log_prob < least
 
 
 def _is_speechless(attempt: Attempt) -> bool:
     """It takes two signs, since each alone also shows on real speech. A repeated phrase shows both of the decoder's."""
-    is_unsure = attempt.draft.mean_log_prob < _UNSURE
     if attempt.faint:
-        return attempt.no_speech > 0.6 or attempt.wordless > 0.6 or is_unsure or attempt.draft.loops
-    return attempt.no_speech > 0.6 and is_unsure
+        return attempt.no_speech > 0.6 or attempt.wordless > 0.6 or _looks_wrong(attempt, _UNSURE)
+    return attempt.no_speech > 0.8 and attempt.draft.mean_log_prob < _UNSURE
 
 
 def _is_invented(cue: Cue, window: Window) -> bool:

@@ -59,9 +59,10 @@ def detect(power: Floats) -> Flags:
 
 
 def confirm(speech: Flags, scores: Floats) -> tuple[Flags, float]:
-    """Narrow `speech` to where the encoder's listener agrees, and give the peak of its (frames,) `scores`."""
+    """Narrow `speech` to where the encoder's listener agrees, and give a typical one of its `scores` there."""
     smooth = sliding(np.add, scores, _SYLLABLE) / _SYLLABLE
-    return speech & sliding(np.maximum, smooth > _HEARD, _SYLLABLE), float(smooth.max())
+    heard = speech & sliding(np.maximum, smooth > _HEARD, _SYLLABLE)
+    return heard, float(np.percentile(smooth[heard], 75)) if heard.any() else 0.0
 
 
 def sliding(combine: np.ufunc, values: Array, length: int) -> Array:

@@ -29,16 +29,16 @@ def compile_checkpoint(source: Path, target: Path, *, int8: bool, threads: int) 
     Vocabulary.write(target, checkpoint.token_ids, checkpoint.spec.end)
     parts = _write_graphs(checkpoint, target, Plan(always_speech(checkpoint.spec.width)))
 
-    main, held_out, music = scenes(checkpoint.spec.mel_bins)
+    main, *rest = scenes(checkpoint.spec.mel_bins)
     model = Whisper(target, threads, probe=True, pack=False)  # left mapped, to spare gigabytes
 
     def example(scene: Window, encoded: Encoded) -> Example:
         labels = scene.speech[::FRAMES_PER_POSITION]
         return encoded[ENCODER_STATE][: len(labels)].copy(), labels
 
-    others = [example(scene, encode_unmerged(model, scene)) for scene in (held_out, music)]
+    held_out, *others = (example(scene, encode_unmerged(model, scene)) for scene in rest)
     encoded = encode_unmerged(model, main)
-    plan = Plan(fit_listener([example(main, encoded), others[1]], others[0]))
+    plan = Plan(fit_listener([example(main, encoded), *others], held_out))
     report: dict[str, object] = {"listener": bool(plan.listener.weight.any())}
     if int8:
         tokens = own_tokens(model, main, encoded)
@@ -94,5 +94,5 @@ def _write_graphs(checkpoint: Checkpoint, folder: Path, plan: Plan) -> list[str]
         outputs = builder(graph, checkpoint, plan).build()
         graph.save(folder / f"{name}.onnx", outputs)
         graph.save(folder / f"{name}.probe.onnx", outputs | graph.taps)
-        parts += [*(tap for tap in graph.taps if tap.endswith(("attn", "mlp"))), last]
+        parts += [*(tap for tap in graph.taps if tap.endswith(("stem", "attn", "mlp"))), last]
     return parts

@@ -18,9 +18,7 @@ _SPREAD = 64  # stand-ins for the rest
 _LAST = 8  # the end of the 30 s, which draws attention out of proportion
 _EDGE = 4  # outputs of the convolutions that hold nothing but padding; the last one also sees their edge
 
-# Merging removes this share of the audio's positions past the first 7 s, where it would save little: 15% of a full
-# window. Removing 20% would double its error.
-_MERGED, _UNMERGED = 0.2, 350
+_UNMERGED = 350  # positions: merging would save little in the first 7 s
 
 
 @dataclass(frozen=True)
@@ -40,10 +38,13 @@ class Context:
         return cls(ENCODER_POSITIONS * FRAMES_PER_POSITION, positions, positions, bias, flat_padding=False, merges=0)
 
     @classmethod
-    def short(cls, frames: int) -> "Context":
-        """Fewer positions, for `frames` mel frames of audio. Their number is even, because merging takes pairs."""
+    def short(cls, frames: int, merged: float = 0.0) -> "Context":
+        """Fewer positions, for `frames` mel frames of audio. Their number is even, because merging takes pairs.
+
+        `merged` is the share of the audio's positions, past the first 7 s, that merging removes.
+        """
         audio = -(-frames // FRAMES_PER_POSITION)
-        merges = int(max(0, audio - _UNMERGED) * _MERGED)
+        merges = int(max(0, audio - _UNMERGED) * merged)
         dense, tail = (audio + _NEAR) // 2 * 2, ENCODER_POSITIONS - _LAST
         if tail - dense <= _SPREAD:
             return replace(cls.full(), flat_padding=True, merges=merges)

@@ -3,7 +3,7 @@
 Inputs:
     tokens                      (batch, steps); the runtime allows several steps only in a batch of one
     last                        (batch,) the position of each sequence's last new token
-    self_{2i}, self_{2i+1}      (batch, heads, max_tokens, head_size) keys and values of the earlier tokens
+    self_{2i}, self_{2i+1}      (batch, heads, room, head_size) keys and values of the earlier tokens
     cross_{2i}, cross_{2i+1}    (batch, heads, n, head_size) from the encoder, padded to the longest
     cross_scales                (batch, 1, 2 * layers) from the encoder
     cross_last                  (batch,) the index of each sequence's last real position
@@ -97,7 +97,7 @@ class DecoderBuilder:
     def _self_attention(self, x: Value, part: str, layer: int) -> Value:
         norm, query, key, value, output = self.checkpoint.attention(part, self.spec.decoder_heads)
         packed = self._linear(norm(self.graph, x), part, Linear.joined(query, key, value))
-        cache = self._cache("self", layer, np.float32, "max_tokens")
+        cache = self._cache("self", layer, np.float32, "room")
         return self._linear(self._attend(cache, packed, None, None, *cache, self.last, self.length), part, output)
 
     def _cross_attention(self, x: Value, part: str, layer: int) -> Value:

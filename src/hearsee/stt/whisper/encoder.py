@@ -22,8 +22,9 @@ from hearsee.engine.saturation import signed_peak
 from hearsee.stt.whisper.checkpoint import Checkpoint
 from hearsee.stt.whisper.layers import CROSS_CACHE, ENCODER_STATE, LinearForm, Norm, Plan
 
+_STEM = "encoder.stem"  # the part that is the convolutions
 _GELU_LOWEST = -0.17
-_MERGE_DEPTH = 6  # merge after a sixth of the layers: earlier saves more, later is a little more exact
+_MERGE_DEPTH = 8  # merge after an eighth of the layers: earlier saves more, later is a little more exact
 
 
 class EncoderBuilder:
@@ -34,7 +35,7 @@ class EncoderBuilder:
         self.merges = graph.input("merges", np.int64, [1])
 
     def build(self) -> dict[str, Value]:
-        x = self._stem()  # (n, width) from here on
+        x = self.graph.taps[_STEM] = self._stem()  # (n, width) from here on
         for layer in range(self.spec.encoder_layers):
             for block, name in ((self._attention, "self_attn"), (self._feed_forward, "mlp")):
                 part = f"encoder.layers.{layer}.{name}"
@@ -50,10 +51,14 @@ class EncoderBuilder:
         op, tensor = self.graph.op, self.checkpoint.tensor
         width, bins = self.spec.width, self.spec.mel_bins
         x = self.graph.input("mel", np.float32, [1, bins, "frames"])
-        for name, inputs, stride in (("encoder.conv1", bins, 1), ("encoder.conv2", width, 2)):
-            weight, bias = tensor(f"{name}.weight", width, inputs, 3), tensor(f"{name}.bias", width)
-            x = op("com.microsoft.Gelu", op("Conv", x, weight, bias, pads=[1, 1], strides=[stride]))
-        x = op("Gather", op("Transpose", op("Squeeze", x, [0])), self.graph.input("rows", np.int64, ["n"]))
+        weight, bias = tensor("encoder.conv1.weight", width, bins, 3), tensor("encoder.conv1.bias", width)
+        x = op("com.microsoft.Gelu", op("Conv", x, weight, bias, pads=[1, 1]))
+        # The second convolution has stride 2. As a product over three gathered frames, it can run in int8.
+        x = op("Pad", op("Transpose", op("Squeeze", x, [0])), [1, 0, 0, 0])
+        firsts = op("Mul", op("Unsqueeze", self.graph.input("rows", np.int64, ["n"]), [1]), [2])
+        x = op("Reshape", op("Gather", x, op("Add", firsts, [0, 1, 2])), [0, -1])
+        weight = tensor("encoder.conv2.weight", width, width, 3).transpose(0, 2, 1).reshape(width, -1)
+        x = op("com.microsoft.Gelu", self._after_gelu(x, _STEM, Linear(weight, tensor("encoder.conv2.bias", width))))
         table = self.checkpoint.positions("encoder")
         return op("Add", x, op("Gather", table, self.positions))
 
@@ -96,10 +101,12 @@ class EncoderBuilder:
     def _feed_forward(self, x: Value, part: str) -> Value:
         norm, widen, narrow = self.checkpoint.feed_forward(part)
         x = self._form(part)(self.graph, *self._normalised(x, part, norm, widen))
-        x = self.graph.op("com.microsoft.Gelu", x)
+        return self._after_gelu(self.graph.op("com.microsoft.Gelu", x), part, narrow)
+
+    def _after_gelu(self, x: Value, part: str, layer: Linear) -> Value:
         if part in self.plan.int8:  # a few frames here are hundreds of times larger than the rest
-            return row_linear(self.graph, x, narrow, lowest=_GELU_LOWEST)
-        return float_linear(self.graph, x, narrow)
+            return row_linear(self.graph, x, layer, lowest=_GELU_LOWEST)
+        return float_linear(self.graph, x, layer)
 
     def _attention(self, x: Value, part: str) -> Value:
         graph, heads, width = self.graph, self.spec.encoder_heads, self.spec.width

@@ -21,8 +21,8 @@ VOCABULARY = "vocabulary"  # the part that turns the decoder's state into logits
 class Plan:
     """The parts that run in int8, and the float graph's taps on real speech, from which they are smoothed.
 
-    A part is an attention or feed-forward block, `CROSS_CACHE` or `VOCABULARY`. Each graph taps a part's result
-    under the part's name, and its inputs under longer names.
+    A part is the stem, an attention or feed-forward block, `CROSS_CACHE` or `VOCABULARY`. Each graph taps a part's
+    result under the part's name, and its inputs under longer names.
     """
 
     listener: Linear  # see `listener.py`

@@ -17,6 +17,7 @@ from hearsee.stt.whisper.vocabulary import Vocabulary
 _HIDDEN = np.float32(-1e4)  # an attention bias that hides a position
 
 
+_FIRST_ROOM = 128  # tokens in the self-attention cache until it grows; nearly every window needs fewer
 Encoded = dict[str, Array]  # the outputs of the encoder graph
 
 
@@ -70,7 +71,7 @@ class Batch:
         lengths = [len(window["cross_bias"]) for window in windows]
 
         # The graph reads each row of a cache only up to that row's length, so neither needs clearing.
-        self._self = allocate((count, size, heads, spec.max_tokens, head_size), np.float32)
+        self._self = allocate((count, size, heads, _FIRST_ROOM, head_size), np.float32)
         self._cross = allocate((count, size, heads, max(lengths), head_size), windows[0]["cross_0"].dtype)
         self._bias = np.full((size, max(lengths)), _HIDDEN)
         for row, (window, length) in enumerate(zip(windows, lengths, strict=True)):
@@ -92,7 +93,7 @@ class Batch:
     def step(self, tokens: Sequence[int]) -> Floats:
         """Feed a token to each live row. The (rows, vocabulary_size) logits are valid until the next step."""
         self._inputs["tokens"][: len(tokens), 0] = tokens
-        self._inputs["last"] += 1
+        self._advance(1)
         self._call()
         return self._logits[: len(tokens), 0]
 
@@ -103,7 +104,7 @@ class Batch:
         steps = len(tokens[0])
         logits = np.empty((1, steps, self._logits.shape[2]), np.float32)
         bias = self._inputs["cross_bias"].repeat(steps, axis=2)
-        self._inputs["last"] += steps
+        self._advance(steps)
         self._bound({"tokens": np.array(tokens, np.int64), "cross_bias": bias}, {"logits": logits})()
         return list(logits.swapaxes(0, 1))
 
@@ -143,6 +144,13 @@ class Batch:
                 self.rows[row] = self.rows[last]
             self.rows.pop()
         if windows and self.rows:
+            self._bind()
+
+    def _advance(self, steps: int) -> None:
+        last = self._inputs["last"][: len(self.rows)]
+        last += steps
+        if last.max() >= self._self.shape[3]:
+            self._self = np.pad(self._self, [(0, 0), (0, 0), (0, 0), (0, int(last.max()) + 1), (0, 0)])
             self._bind()
 
     def _bind(self) -> None:

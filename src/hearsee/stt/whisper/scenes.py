@@ -10,11 +10,12 @@ from hearsee.stt.whisper.loading import SAMPLE
 from hearsee.stt.windows import Window
 
 _NOISE = 0.4  # relative to the speech: 8 dB below it. Clean speech is so easy that a damaged model still gets it right
+_WORD = SAMPLE_RATE * 2 // 5
 _SLOWER = 1.3  # stretching the sample also lowers it to a man's pitch
 
 
-def scenes(mel_bins: int) -> tuple[Window, Window, Window]:
-    """Speech, music and noisy speech in turn; a deeper voice over music; and music alone."""
+def scenes(mel_bins: int) -> list[Window]:
+    """Speech, music and noisy speech in turn; a deeper voice over music; music alone; lone words; and lone sounds."""
     random = np.random.default_rng(0)
     with Recording(SAMPLE) as recording:
         voice = np.concatenate(list(recording))
@@ -35,11 +36,14 @@ def scenes(mel_bins: int) -> tuple[Window, Window, Window]:
         voices = np.concatenate([np.zeros(len(rest)) if voice is None else voice for voice, rest in stretches])
         return Window(0, power(voices + np.concatenate([rest for _, rest in stretches])), detect(power(voices)))
 
-    return (
+    words = [source[first : first + _WORD] for source in (voice, deep) for first in range(_WORD, 7 * _WORD, 2 * _WORD)]
+    return [
         scene((voice, np.zeros(len(voice))), (None, music(4)), (voice, noise(len(voice)))),
         scene((None, music(3)), (deep, music(len(deep) / SAMPLE_RATE, 0.5)), (None, noise(2 * SAMPLE_RATE))),
         scene((None, music(4)), (None, music(4, 0.3)), (None, music(4))),
-    )
+        *(scene((word, np.zeros(len(word)))) for word in words),  # which the encoder is far less sure of
+        *(scene((None, sound)) for sound in (music(0.5), music(1), noise(_WORD), noise(3 * _WORD))),
+    ]
 
 
 def _music(random: np.random.Generator, samples: int) -> Array:

@@ -32,6 +32,11 @@ class Spec:
     def first_timestamp(self) -> int:
         return self.no_timestamps + 1
 
+    @property
+    def merged_share(self) -> float:
+        """For `Context.short`: 15% of a full window, or 23% in the larger models, which bear it. More costs words."""
+        return 0.3 if self.encoder_layers >= 12 else 0.2
+
     def prompt(self, language: str) -> list[int]:
         return [self.start, self.languages[language], self.transcribe] if self.languages else [self.start]
 

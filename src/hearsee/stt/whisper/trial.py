@@ -1,6 +1,6 @@
 """Runs a freshly built model on calibration audio, and measures how far one build is from another."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -18,7 +18,7 @@ _CANDIDATES = 5
 
 def encode_unmerged(model: Whisper, window: Window) -> Encoded:
     """Two builds would merge different pairs, and their rows could not be compared."""
-    return model.encode(window.power, replace(Context.short(len(window)), merges=0))
+    return model.encode(window.power, Context.short(len(window)))
 
 
 def own_tokens(model: Whisper, window: Window, encoded: Encoded) -> list[int]:
