@@ -168,8 +168,7 @@ def test_a_short_context_that_goes_wrong_is_redone_in_full(stt, monkeypatch):
         contexts.append(len(context.positions))
         encoded = encode(power, context)
         if contexts[-1] < 1500:
-            encoded |= {name: np.roll(encoded[name], 3, axis=1) for name in ("cross_7", "cross_9", "cross_11")}
-            encoded["cross_9"] = encoded["cross_9"][::-1]
+            encoded |= {name: encoded[name][::-1] for name in ("cross_9", "cross_11")}  # the heads in reverse
         return encoded
 
     monkeypatch.setattr(stt._model, "encode", garbled_when_short)
