@@ -45,7 +45,7 @@ def test_a_copy_of_a_checkpoint_shares_its_compiled_graphs(tiny, tmp_path):
         ("model.safetensors", b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
         ("config.json", b"{", "not valid JSON"),
         ("config.json", b'{"model_type": "bert"}', "not a Whisper model"),
-        ("tokenizer.json", b"[]", "not a tokenizer"),
+        ("tokenizer.json", b"{}", "not a tokenizer"),
     ],
 )
 def test_a_damaged_checkpoint_names_the_cause(tmp_path, name, content, cause):

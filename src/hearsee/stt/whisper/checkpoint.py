@@ -7,7 +7,6 @@ from typing import Any
 import ml_dtypes  # noqa: F401  (teaches NumPy bfloat16, which safetensors asks for by name)
 import numpy as np
 from safetensors import SafetensorError, safe_open
-from tokenizers import Tokenizer
 
 from hearsee.engine.linear import Linear
 from hearsee.errors import ModelError, cause
@@ -151,11 +150,11 @@ def _read_object(path: Path) -> dict[str, Any]:
 def _read_token_ids(files: dict[str, Path]) -> dict[str, int]:
     if "tokenizer.json" not in files:  # older checkpoints
         return _read_object(files["vocab.json"]) | _read_object(files["added_tokens.json"])
+    tokenizer = _read_object(files["tokenizer.json"])
     try:
-        ids: dict[str, int] = Tokenizer.from_file(str(files["tokenizer.json"])).get_vocab()
-    except Exception as error:  # tokenizers raises the bare base class
-        raise ModelError(f"{files['tokenizer.json']}: not a tokenizer: {cause(error)}") from error
-    return ids
+        return {**tokenizer["model"]["vocab"], **{one["content"]: one["id"] for one in tokenizer["added_tokens"]}}
+    except (KeyError, TypeError) as error:
+        raise ModelError(f"{files['tokenizer.json']}: not a tokenizer with a vocabulary and added tokens") from error
 
 
 def _why_unreadable(path: Path, error: Exception) -> str:
