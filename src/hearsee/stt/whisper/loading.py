@@ -13,22 +13,10 @@ from hearsee.stt.whisper.sources import HUB_IDS, checkpoint_files, choose_files
 _PACKAGE = Path(__file__).parents[2]
 SAMPLE = _PACKAGE / "data" / "sample.flac"
 
-# What decides the content of a compiled folder.
-_BUILDERS = [
-    "checkpoint",
-    "compiler",
-    "decoder",
-    "encoder",
-    "layers",
-    "listener",
-    "scenes",
-    "spec",
-    "trial",
-    "vocabulary",
-]
+# What decides the content of a compiled folder. Calibration runs the model, so its front end counts too.
 _COMPILER = [
-    *(_PACKAGE / "stt" / "whisper" / f"{name}.py" for name in _BUILDERS),
-    *(_PACKAGE / "engine" / f"{name}.py" for name in ("graph", "linear")),
+    *sorted(Path(__file__).parent.glob("*.py")),
+    *(_PACKAGE / f"{name}.py" for name in ("engine/graph", "engine/linear", "stt/features", "stt/voice")),
     SAMPLE,
 ]
 
