@@ -91,6 +91,14 @@ def write_media(path, channels, codec, rate=RATE, *, layout=None, start=0, video
     return path
 
 
+def model_of(transcriber):
+    return transcriber._placement.current()[0]
+
+
+def folder_of(transcriber):
+    return transcriber._placement.current()[1].folder
+
+
 def checkpoint(size="tiny"):
     return locate(size, HUB_IDS, choose_files)[1]
 

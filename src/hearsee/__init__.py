@@ -3,25 +3,40 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from hearsee.errors import HearseeError, HearseeWarning, MediaError, ModelError, OptionError
+from hearsee.errors import DeviceError, HearseeError, HearseeWarning, MediaError, ModelError, OptionError
 
 if TYPE_CHECKING:
+    from hearsee.engine.devices import Device, devices
+    from hearsee.engine.profile import Profile
+    from hearsee.engine.trace import Trace
+    from hearsee.engine.views import describe
     from hearsee.stt.results import Segment, Transcript
     from hearsee.stt.transcriber import Transcriber
 
 __all__ = [
+    "Device",
+    "DeviceError",
     "HearseeError",
     "HearseeWarning",
     "MediaError",
     "ModelError",
     "OptionError",
+    "Profile",
     "Segment",
+    "Trace",
     "Transcriber",
     "Transcript",
+    "describe",
+    "devices",
 ]
 
 # Loaded on first use, so that `hearsee --help` does not wait for NumPy and ONNX Runtime.
 _HOMES = {
+    "Device": "hearsee.engine.devices",
+    "devices": "hearsee.engine.devices",
+    "Profile": "hearsee.engine.profile",
+    "Trace": "hearsee.engine.trace",
+    "describe": "hearsee.engine.views",
     "Segment": "hearsee.stt.results",
     "Transcript": "hearsee.stt.results",
     "Transcriber": "hearsee.stt.transcriber",

@@ -13,12 +13,24 @@ class ModelError(HearseeError):
     """A model cannot be found, downloaded, compiled or loaded."""
 
 
+class DeviceError(HearseeError):
+    """A GPU is missing, gives wrong results, or has failed."""
+
+    def detached(self) -> "DeviceError":
+        """The same error without its traceback, whose frames would keep the failed model in the GPU's memory."""
+        return type(self)(*self.args)
+
+
+class OutOfMemoryError(DeviceError):
+    """A GPU has too little free memory. A smaller model or precision may still fit."""
+
+
 class OptionError(HearseeError, ValueError):
     """An option has a value that cannot be used."""
 
 
 class HearseeWarning(UserWarning):
-    """The job went on, but part of the input was lost or is in doubt."""
+    """The job went on, but not quite as asked: part of the input was lost or is in doubt, or a device gave way."""
 
 
 def cause(error: BaseException) -> str:

@@ -2,7 +2,7 @@ import json
 
 import numpy as np
 import pytest
-from support import checkpoint, copy_checkpoint, error_rate, speech
+from support import checkpoint, copy_checkpoint, error_rate, folder_of, speech
 
 import hearsee
 from hearsee import ModelError
@@ -10,7 +10,7 @@ from hearsee.stt.whisper.context import Context
 
 
 def report(transcriber):
-    return json.loads((transcriber._folder / "report.json").read_bytes())
+    return json.loads((folder_of(transcriber) / "report.json").read_bytes())
 
 
 def test_a_published_checkpoint_earns_int8_and_a_listener(stt):
@@ -35,7 +35,7 @@ def test_a_part_that_int8_breaks_is_kept_in_float(tmp_path):
 def test_a_copy_of_a_checkpoint_shares_its_compiled_graphs(tiny, tmp_path):
     for path in checkpoint().iterdir():
         (tmp_path / path.name).symlink_to(path)
-    assert hearsee.Transcriber(tmp_path / "model.safetensors")._folder == tiny._folder
+    assert folder_of(hearsee.Transcriber(tmp_path / "model.safetensors")) == folder_of(tiny)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import checkpoint
+from support import checkpoint, model_of
 from tokenizers import Tokenizer
 
 from hearsee.stt.cues import Cue, read_cues, snap_to_speech
@@ -16,17 +16,17 @@ def tokenizer():
 
 
 def test_every_text_token_spells_as_in_the_tokenizer(tiny, tokenizer):
-    tokens = list(range(tiny._model.spec.end))
-    assert tiny._model.vocabulary.utf8(tokens).decode(errors="replace") == tokenizer.decode(tokens)
+    tokens = list(range(model_of(tiny).spec.end))
+    assert model_of(tiny).vocabulary.utf8(tokens).decode(errors="replace") == tokenizer.decode(tokens)
 
 
 def test_a_character_split_by_a_timestamp_stays_whole(tiny, tokenizer):
-    text, zero = "မင်္ဂလာပါ", tiny._model.spec.first_timestamp
+    text, zero = "မင်္ဂလာပါ", model_of(tiny).spec.first_timestamp
     ids = tokenizer.encode(text, add_special_tokens=False).ids
     assert len(ids) > len(text)
     for cut in range(1, len(ids)):
         tokens = [zero, *ids[:cut], zero + 50, zero + 50, *ids[cut:], zero + 90]
-        assert "".join(cue.text for cue in read_cues(tiny._model, tokens, [0] * len(tokens), 200)) == text
+        assert "".join(cue.text for cue in read_cues(model_of(tiny), tokens, [0] * len(tokens), 200)) == text
 
 
 @given(st.lists(st.integers(0, 3000), min_size=2, max_size=12), st.lists(st.integers(1, 400), min_size=2, max_size=12))

@@ -1,5 +1,5 @@
 import numpy as np
-from support import DATA, noise, read
+from support import DATA, model_of, noise, read
 
 import hearsee
 from hearsee.stt.decoding import Attempt, decode
@@ -22,11 +22,11 @@ def hard_attempts(model, look_ahead):
 
 
 def test_looking_ahead_changes_close_calls_and_leaves_the_cache_as_a_plain_run_would():
-    model = hearsee.Transcriber("tiny", precision="float32")._model  # int8 rounds differently in a batch
+    model = model_of(hearsee.Transcriber("tiny", precision="float32"))  # int8 rounds differently in a batch
     attempts = hard_attempts(model, look_ahead=True)
     assert [one.draft.tokens for one in attempts] != [one.draft.tokens for one in hard_attempts(model, False)]
     for attempt in attempts:
-        replay, errors = Draft(model.spec, attempt.draft.banned), []
+        replay, errors = Draft(model.spec), []
         with model.start([attempt.encoded]) as batch:
             logits = batch.prompt([model.spec.prompt("de")])[-1]
             for token, recorded in zip(attempt.draft.tokens, attempt.draft.log_probs, strict=True):
@@ -40,6 +40,6 @@ def test_looking_ahead_changes_close_calls_and_leaves_the_cache_as_a_plain_run_w
 
 
 def test_the_cache_grows_without_changing_the_result(tiny, monkeypatch):
-    roomy = [one.draft.tokens for one in hard_attempts(tiny._model, look_ahead=True)]
-    monkeypatch.setattr("hearsee.stt.whisper.model._FIRST_ROOM", 4)
-    assert [one.draft.tokens for one in hard_attempts(tiny._model, look_ahead=True)] == roomy
+    roomy = [one.draft.tokens for one in hard_attempts(model_of(tiny), look_ahead=True)]
+    monkeypatch.setattr("hearsee.stt.whisper.cpu.model._FIRST_ROOM", 4)
+    assert [one.draft.tokens for one in hard_attempts(model_of(tiny), look_ahead=True)] == roomy

@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from support import DATA, RATE, checkpoint, copy_checkpoint, read, speech
+from support import DATA, RATE, checkpoint, copy_checkpoint, model_of, read, speech
 
 import hearsee
 from hearsee.stt.decoding import Attempt, decode
@@ -29,7 +29,7 @@ def features_of(samples, bins):
 @pytest.mark.parametrize("size", ["tiny", "tiny.en"])
 def test_greedy_tokens_and_languages_equal_those_of_transformers(size):
     try:
-        model = hearsee.Transcriber(size, precision="float32")._model
+        model = model_of(hearsee.Transcriber(size, precision="float32"))
     except hearsee.ModelError as error:
         if size == "tiny" or "refused" not in str(error):
             raise
@@ -68,7 +68,9 @@ def test_a_distilled_bfloat16_sharded_checkpoint_with_128_mel_bins_gives_the_sam
     samples, tokens = speech([1])[0], [50258, 50259, 50359, 50364, 440, 1331]
     with torch.no_grad():
         expected = twin.float().eval()(features_of(samples, 128), decoder_input_ids=torch.tensor([tokens])).logits
-    model = hearsee.Transcriber(folder, precision="float32")._model
+    model = model_of(hearsee.Transcriber(folder, precision="float32"))
     with model.start([model.encode(window_of(samples, 128).power, Context.full())]) as batch:
-        logits = [*batch.prompt([tokens[:3]]), *(batch.step([token]).copy() for token in tokens[3:])]
-    np.testing.assert_allclose(np.concatenate(logits), expected[0], atol=1e-3)
+        logits = [scores[0].listed() for scores in batch.prompt([tokens[:3]])]
+        logits += [batch.step([token])[0].listed() for token in tokens[3:]]
+    allowed = np.delete(np.arange(model.spec.vocabulary_size), model.spec.suppressed)
+    np.testing.assert_allclose(np.stack(logits)[:, allowed], expected[0, [0, 2, 3, 4, 5]][:, allowed], atol=1e-3)

@@ -9,7 +9,20 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from support import DATA, RATE, SHARED_SPEECH, error_rate, noise, read, silence, speech, tune, words, write_media
+from support import (
+    DATA,
+    RATE,
+    SHARED_SPEECH,
+    error_rate,
+    model_of,
+    noise,
+    read,
+    silence,
+    speech,
+    tune,
+    words,
+    write_media,
+)
 
 import hearsee
 from hearsee import HearseeWarning, MediaError, OptionError
@@ -156,13 +169,13 @@ def test_a_truncated_file_gives_its_good_part(stt, tmp_path):
 
 
 def test_nothing_is_cut_off_when_the_tokens_run_out(tiny, monkeypatch):
-    monkeypatch.setitem(tiny._model.spec.__dict__, "max_tokens", 30)
+    monkeypatch.setitem(model_of(tiny).spec.__dict__, "max_tokens", 30)
     samples, text, _ = speech(range(10))
     assert error_rate(text, tiny.transcribe(samples, language="en").text) < 0.04
 
 
 def test_a_short_context_that_goes_wrong_is_redone_in_full(stt, monkeypatch):
-    encode, contexts = stt._model.encode, []
+    encode, contexts = model_of(stt).encode, []
 
     def garbled_when_short(power, context):
         contexts.append(len(context.positions))
@@ -171,7 +184,7 @@ def test_a_short_context_that_goes_wrong_is_redone_in_full(stt, monkeypatch):
             encoded |= {name: encoded[name][::-1] for name in ("cross_9", "cross_11")}  # the heads in reverse
         return encoded
 
-    monkeypatch.setattr(stt._model, "encode", garbled_when_short)
+    monkeypatch.setattr(model_of(stt), "encode", garbled_when_short)
     assert words(stt.transcribe(VOICE, language="en").text) == words(TEXT)
     assert contexts[0] < contexts[1] == 1500
 
@@ -246,7 +259,7 @@ def test_languages_may_be_typed_as_locales(tiny):
         tiny.transcribe(silence(1), language="klingon")
 
 
-@pytest.mark.parametrize("options", [{"device": "gpu"}, {"threads": 0}, {"precision": "int3"}])
+@pytest.mark.parametrize("options", [{"device": "cuda"}, {"threads": 0}, {"precision": "int3"}])
 def test_bad_options_are_refused(options):
     with pytest.raises(OptionError, match=next(iter(options))):
         hearsee.Transcriber("tiny", **options)

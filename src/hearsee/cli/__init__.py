@@ -6,13 +6,18 @@ import warnings
 
 import click
 
+from hearsee.cli.bench import bench
+from hearsee.cli.devices import devices
 from hearsee.cli.models import models
 from hearsee.cli.terminal import show_warning, use_utf8
+from hearsee.cli.trace import trace
 from hearsee.cli.transcribe import transcribe
 from hearsee.errors import HearseeError, HearseeWarning
 
 
-@click.group(commands=[transcribe, models], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    commands=[transcribe, models, devices, bench, trace], context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.version_option(package_name="hearsee")
 def hearsee() -> None:
     """Fast Whisper transcription on your own computer."""

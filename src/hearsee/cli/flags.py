@@ -7,8 +7,18 @@ from typing import Any, TypeVar, get_args
 import click
 
 from hearsee.engine.options import Options
+from hearsee.stt.options import DEFAULT_MODEL
 
 _Command = TypeVar("_Command", bound=Callable[..., None])
+
+
+model_flag = click.option(
+    "-m",
+    "--model",
+    default=DEFAULT_MODEL,
+    show_default=True,
+    help="A size (tiny, base, small, medium, turbo, large), a hub id or a folder.",
+)
 
 
 def flags_for(options: type[Options]) -> Callable[[_Command], _Command]:
@@ -18,10 +28,11 @@ def flags_for(options: type[Options]) -> Callable[[_Command], _Command]:
         for field in reversed(fields(options)):
             kind = (get_args(field.type) or [field.type])[0]  # int, of `int | None`
             flag, choices = field.name.replace("_", "-"), field.metadata["choices"]
-            names = [field.metadata["short"], f"--{flag}/--no-{flag}" if kind is bool else f"--{flag}"]
+            names = [field.metadata["short"], f"--{flag}/--no-{flag}" if field.default is True else f"--{flag}"]
             command = click.option(
                 *filter(None, names),
                 type=click.Choice(choices) if choices else kind,
+                is_flag=kind is bool or None,
                 default=field.default,
                 show_default=True,
                 help=field.metadata["help"],

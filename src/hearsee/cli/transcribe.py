@@ -7,25 +7,25 @@ from typing import Any
 
 import click
 
-from hearsee.cli.flags import flags_for, values_for
+from hearsee.cli.diagnostics import Diagnostics
+from hearsee.cli.flags import flags_for, model_flag, values_for
 from hearsee.cli.terminal import status
 from hearsee.engine.options import EngineOptions
 from hearsee.errors import MediaError
-from hearsee.media.output import check_output
 from hearsee.stt.formats import FORMATS, format_for
-from hearsee.stt.options import DEFAULT_MODEL, TranscribeOptions
+from hearsee.stt.options import TranscribeOptions
 
-_MODEL_HELP = "A size (tiny, base, small, medium, turbo, large), a hub id or a folder."
 _FORMAT_HELP = "[default: by the extension of --output, or text]"
 
 
 @click.command()
 @click.argument("file")
-@click.option("-m", "--model", default=DEFAULT_MODEL, show_default=True, help=_MODEL_HELP)
+@model_flag
 @flags_for(TranscribeOptions)
 @click.option("--format", "format_name", type=click.Choice(list(FORMATS), case_sensitive=False), help=_FORMAT_HELP)
 @click.option("-o", "--output", metavar="PATH", help="The file to write.  [default: standard output]")
 @flags_for(EngineOptions)
+@flags_for(Diagnostics)
 def transcribe(file: str, model: str, format_name: str | None, output: str | None, **options: Any) -> None:
     """Turn the speech in an audio or video FILE into text or subtitles.
 
@@ -37,14 +37,16 @@ def transcribe(file: str, model: str, format_name: str | None, output: str | Non
         raise MediaError(f"{output}: names a folder; name a file in it")
     if file == "-" and (sys.stdin is None or sys.stdin.isatty()):
         raise MediaError("nothing is piped into standard input; pipe audio into it, or name a file")
-    if target:
-        check_output(target, [sys.stdin.fileno() if file == "-" else Path(file)])
+    diagnostics = Diagnostics(**values_for(Diagnostics, options))
+    if diagnostics.trace and (file == "-" or Path(file).is_fifo()):
+        raise MediaError("--trace reads the input a second time, so it needs a file and not a pipe")
+    diagnostics.check(target, [sys.stdin.fileno() if file == "-" else Path(file)])
 
     from hearsee.stt.recording import Recording
     from hearsee.stt.transcriber import Transcriber
 
     # The input is opened first, so that a wrong name does not wait for a download.
-    with Recording(sys.stdin.buffer if file == "-" else file) as recording, status() as line:
+    with Recording(sys.stdin.buffer if file == "-" else file) as recording, diagnostics.profiled(), status() as line:
         transcriber = Transcriber(model, notify=line.begin, **values_for(EngineOptions, options))
         line.begin("Transcribing")
         settings = {"progress": line.advance, **values_for(TranscribeOptions, options)}
@@ -57,3 +59,5 @@ def transcribe(file: str, model: str, format_name: str | None, output: str | Non
             line.print(form.head)
             for number, segment in enumerate(transcriber.stream(recording, **settings), 1):
                 line.print(form.cue(number, segment))
+    if diagnostics.trace:
+        transcriber.trace(file, **values_for(TranscribeOptions, options)).save(diagnostics.trace)

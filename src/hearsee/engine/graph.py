@@ -27,6 +27,7 @@ class Graph:
     def __init__(self, weights: Path) -> None:
         weights.write_bytes(b"")
         self.taps: dict[str, Value] = {}  # intermediate tensors worth looking at, by a stable name
+        self.floats: type[np.floating] = np.float32  # what float32 constants become; see `switch`
         self._weights = weights
         self._serial = itertools.count()
         self._inputs: list[onnx.ValueInfoProto] = []
@@ -42,10 +43,13 @@ class Graph:
         """Add an operator, named as `Add` or `com.microsoft.Gelu`, and return its output."""
         return self.multi_op(kind, 1, *operands, **attributes)[0]
 
-    def multi_op(self, kind: str, count: int, *operands: Operand, **attributes: Any) -> list[Value]:
-        """Add an operator with `count` outputs."""
+    def multi_op(
+        self, kind: str, results: int | Sequence[Value | None], *operands: Operand, **attributes: Any
+    ) -> list[Value]:
+        """Add an operator with that many outputs, or with these: None gets a new name, and an empty one is left out."""
         domain, _, name = kind.rpartition(".")
-        outputs = [self._fresh(name) for _ in range(count)]
+        wanted = [None] * results if isinstance(results, int) else results
+        outputs = [self._fresh(name) if output is None else output for output in wanted]
         inputs = [self.value(operand) for operand in operands]
         self._nodes.append(helper.make_node(name, inputs, outputs, outputs[0], domain=domain, **attributes))
         return outputs
@@ -55,10 +59,25 @@ class Graph:
         if operand is None or isinstance(operand, str):
             return operand or ""
         array = np.asarray(operand, np.int64 if isinstance(operand, list) else None, order="C")
+        if array.dtype == np.float32:
+            array = array.astype(self.floats, copy=False)
         name = self._fresh("constant")
         small = array.nbytes <= _INLINE_BYTES
         self._constants.append(numpy_helper.from_array(array, name) if small else self._store(array, name))
         return name
+
+    def cast(self, x: Value, dtype: DTypeLike) -> Value:
+        return self.op("Cast", x, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
+
+    def switch(self, x: Value, floats: type[np.floating]) -> Value:
+        """Compute in another float type from here on, starting with `x`."""
+        before, self.floats = self.floats, floats
+        return x if before == floats else self.cast(x, floats)
+
+    def retract(self, x: Value, kind: str) -> list[Value]:
+        """If the newest node is a `kind` that gives `x`, remove it and give its operands, for a fused one to take."""
+        is_newest = self._nodes and self._nodes[-1].op_type == kind and self._nodes[-1].output == [x]
+        return list(self._nodes.pop().input) if is_newest else []
 
     def for_each(self, body: Callable[..., Value], *stacks: Value) -> Value:
         """Stack the results of `body(*slices)` over the first axis of `stacks`, computed one slice at a time."""

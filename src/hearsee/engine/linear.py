@@ -10,7 +10,6 @@ from hearsee.engine.saturation import signed_peak
 from hearsee.media.arrays import Array, Floats
 
 TINY = np.float32(1e-12)  # stands in for the scale of all-zero data
-_BLOCK = 128  # inputs that share a scale in `block_linear`; smaller is more exact and slower
 
 
 @dataclass(frozen=True)
@@ -77,21 +76,23 @@ def row_linear(graph: Graph, x: Value, layer: Linear, *, lowest: float) -> Value
     return _biased(graph, graph.op("Mul", product, graph.op("Unsqueeze", step, [1])), layer)
 
 
-def block_linear(graph: Graph, x: Value, layer: Linear, *, bits: Literal[4, 8] = 8) -> Value:
+def block_linear(
+    graph: Graph, x: Value, layer: Linear, *, bits: Literal[4, 8] = 8, block: int = 128, int8_inputs: bool = True
+) -> Value:
     """int8 with scales for each block of each row: the most exact form, and as fast as any on a few rows.
 
-    4-bit weights halve the bytes to read, at 16 times the error.
+    4-bit weights halve the bytes to read, at 16 times the error. A smaller `block` is more exact and slower.
     """
     outputs, inputs = layer.weight.shape
-    blocks = np.pad(layer.weight, ((0, 0), (0, -inputs % _BLOCK))).reshape(outputs, -1, _BLOCK)
+    blocks = np.pad(layer.weight, ((0, 0), (0, -inputs % block))).reshape(outputs, -1, block)
     middle = 1 << (bits - 1)
     weight, scale = _quantised(blocks, middle - 1)
     offset_binary: Array = weight.view(np.uint8) + np.uint8(middle)
     if bits == 4:
         offset_binary = offset_binary[..., ::2] | offset_binary[..., 1::2] << 4
     bias = layer.bias if layer.bias.any() else None
-    shape = {"K": inputs, "N": outputs, "bits": bits, "block_size": _BLOCK}
-    return graph.op("com.microsoft.MatMulNBits", x, offset_binary, scale, None, None, bias, accuracy_level=4, **shape)
+    settings = {"K": inputs, "N": outputs, "bits": bits, "block_size": block, "accuracy_level": 4 if int8_inputs else 0}
+    return graph.op("com.microsoft.MatMulNBits", x, offset_binary, scale, None, None, bias, **settings)
 
 
 def _biased(graph: Graph, product: Value, layer: Linear) -> Value:

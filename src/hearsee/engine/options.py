@@ -1,10 +1,12 @@
 """Options that every model's constructor takes, and the way that options are declared."""
 
+import re
 from dataclasses import dataclass, field, fields
 from typing import Any
 
 from hearsee.errors import OptionError
 
+TRACE_TOLERANCE = 0.01  # the relative error at which two traces count as diverged
 _MOST_THREADS = 1024
 
 
@@ -24,17 +26,17 @@ class Options:
 
 @dataclass(frozen=True)
 class EngineOptions(Options):
-    device: str = option("auto", "Where to run: auto or cpu.")
+    device: str = option("auto", "Where to run: auto, cpu, gpu or gpu:N. `hearsee devices` lists them.")
     threads: int | None = option(None, "The most CPU cores to use.  [default: all]", short="-t")
     precision: str = option(
         "auto",
-        "auto uses int8 wherever the model stays accurate in it. float32 is the slower reference.",
-        choices=("auto", "float32"),
+        "auto is the fastest that stays accurate. int8 takes least memory on a GPU. float32 is the slower reference.",
+        choices=("auto", "int8", "float16", "float32"),
     )
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.device not in ("auto", "cpu"):
-            raise OptionError(f"device {self.device!r} is not available: this version runs on the CPU only")
+        if not (isinstance(self.device, str) and re.fullmatch("auto|cpu|gpu(:[0-9]{1,4})?", self.device)):
+            raise OptionError(f"device must be auto, cpu, gpu or gpu:N, not {self.device!r}")
         if self.threads is not None and not (isinstance(self.threads, int) and 1 <= self.threads <= _MOST_THREADS):
             raise OptionError(f"threads must be a whole number from 1 to {_MOST_THREADS}, not {self.threads!r}")

@@ -1,67 +1,71 @@
-"""Runs ONNX graphs. This is the only module that imports ONNX Runtime."""
+"""Runs ONNX graphs on the CPU. `gpu_session.py` does the same on a GPU."""
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
+from hearsee.engine import profile
+from hearsee.engine.devices import CPU
+from hearsee.engine.runtime import ort, session_options
 from hearsee.errors import ModelError, cause
 from hearsee.media.arrays import Array
-
-# ONNX Runtime's wheels report usage unless this is set before they load.
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-
-import onnxruntime as ort
-
-ort.disable_telemetry_events()  # covers a program that imported ONNX Runtime before hearsee
-
-RUNTIME_VERSION: str = ort.__version__
-_FATAL_ONLY = 4  # failures arrive as exceptions; the log would print them a second time
 
 
 class Session:
     """A loaded graph. Several threads may call it at once.
 
-    The graph runs as written, since hearsee's builders emit fused operators themselves and the runtime's own
-    optimiser would only add start-up time. Weights in an external file are memory-mapped. With `pack`, matrices are
-    copied once into the layout of this CPU's kernels, which is faster from the second call on.
+    Weights in an external file are memory-mapped. With `pack`, matrices are copied once into the layout of this CPU's
+    kernels, which is faster from the second call on. With `log`, the runtime times each node into a file there.
     """
 
-    def __init__(self, path: Path, threads: int, *, pack: bool = True) -> None:
-        options = ort.SessionOptions()
-        options.intra_op_num_threads = threads
-        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
-        options.log_severity_level = _FATAL_ONLY
-        options.enable_mem_pattern = False  # it would keep a plan for each input length, without bound
+    def __init__(self, path: Path, threads: int, *, pack: bool = True, log: Path | None = None) -> None:
+        options = session_options(threads, log)
         options.add_session_config_entry("session.disable_prepacking", str(int(not pack)))
-        options.add_session_config_entry("session.force_spinning_stop", "1")  # idle pools must not take a core
         try:
-            self._session = ort.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+            self.runtime = ort.InferenceSession(path, options, providers=["CPUExecutionProvider"])
         except Exception as error:  # the runtime's exceptions share no base class
             raise ModelError(f"{path}: cannot be loaded: {cause(error)}") from error
-        self._outputs = [output.name for output in self._session.get_outputs()]
+        self.graph = profile.LoadedGraph(path, CPU, threads)
+        self.outputs = [output.name for output in self.runtime.get_outputs()]
 
     def __call__(self, **inputs: Array) -> dict[str, Array]:
-        return dict(zip(self._outputs, self._session.run(None, inputs), strict=True))
+        with profile.call(self.graph, inputs):
+            return dict(zip(self.outputs, self.runtime.run(None, inputs), strict=True))
 
     def bind(self, inputs: Mapping[str, Array], outputs: Mapping[str, Array]) -> "BoundCall":
-        return BoundCall(self._session, inputs, outputs)
+        return BoundCall(self, inputs, outputs)
 
 
 class BoundCall:
     """A call that reads and writes the given arrays in place, so that it can be repeated without copies.
 
-    An array given as both an input and an output is state, such as a K/V cache.
+    An array given as both an input and an output is state, such as a K/V cache. The call returns the other outputs.
     """
 
-    def __init__(self, session: ort.InferenceSession, inputs: Mapping[str, Array], outputs: Mapping[str, Array]):
-        self._session = session
-        self._binding = session.io_binding()
-        self._arrays = [*inputs.values(), *outputs.values()]  # the binding holds bare addresses
+    def __init__(self, session: Session, inputs: Mapping[str, Array], outputs: Mapping[str, Array]) -> None:
+        self._session, self._binding = session, session.runtime.io_binding()
+        self._inputs, self._outputs = dict(inputs), dict(outputs)  # the binding holds bare addresses
+        self._returned = bind_the_rest(self._binding, session.outputs, outputs)
         for arrays, bind in ((inputs, self._binding.bind_input), (outputs, self._binding.bind_output)):
             for name, array in arrays.items():
                 if not array.flags.c_contiguous:
                     raise ValueError(f"{name} is not contiguous, so it cannot be bound in place")
                 bind(name, "cpu", 0, array.dtype.type, array.shape, array.ctypes.data)
 
-    def __call__(self) -> None:
-        self._session.run_with_iobinding(self._binding)
+    def __call__(self) -> dict[str, Array]:
+        with profile.call(self._session.graph, self._inputs, self._outputs):
+            self._session.runtime.run_with_iobinding(self._binding)
+        return fetch(self._binding, self._returned)
+
+
+def bind_the_rest(binding: ort.IOBinding, names: list[str], given: Mapping[str, Any]) -> list[str]:
+    """Let the runtime allocate the outputs that are not `given`. They must be bound first, for `fetch`."""
+    rest = [name for name in names if name not in given]
+    for name in rest:
+        binding.bind_output(name)
+    return rest
+
+
+def fetch(binding: ort.IOBinding, names: list[str]) -> dict[str, Array]:
+    values = binding.get_outputs() if names else []
+    return {name: value.numpy().copy() for name, value in zip(names, values, strict=False)}

@@ -4,12 +4,14 @@ from collections.abc import Generator, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import dataclass, field
 from threading import Event
+from typing import cast
 
 import numpy as np
 
-from hearsee.media.arrays import Floats
-from hearsee.stt.rules import Draft, banned_tokens, log_sum_exp
+from hearsee.engine.profile import stage
+from hearsee.stt.rules import Draft
 from hearsee.stt.whisper.model import Batch, Encoded, Whisper
+from hearsee.stt.whisper.scores import Scores, log_sum_exp
 from hearsee.stt.whisper.spec import FRAMES_PER_POSITION, Spec
 from hearsee.stt.windows import LONGEST, Window
 
@@ -41,74 +43,77 @@ class Attempt:
 
 def decode(model: Whisper, attempts: Sequence[Attempt], stop: Event | None = None) -> None:
     """Fill in the results of `attempts`. Raises `CancelledError` soon after another thread sets `stop`."""
-    spec, banned = model.spec, banned_tokens(model.spec)
     for attempt in attempts:
-        attempt.draft = Draft(spec, banned, attempt.temperature, _last_words(attempt.window))
-    with model.start([attempt.encoded for attempt in attempts]) as batch:
-        logits = _open(batch, spec, attempts)
-        searches = [_search(batch, index, attempt) for index, attempt in enumerate(attempts)]
-        for search in searches:
-            next(search)
+        attempt.draft = Draft(model.spec, attempt.temperature, _last_words(attempt.window))
+    with stage("decode"), model.start([attempt.encoded for attempt in attempts]) as batch:
+        openings = _open(batch, model.spec, attempts)
+        searches = [_search(batch, index, attempt, openings[index]) for index, attempt in enumerate(attempts)]
+        tokens = {index: next(search, None) for index, search in enumerate(searches)}
         while not (stop and stop.is_set()):
-            tokens, finished = {}, []
-            for index, row in zip(batch.rows, logits, strict=True):
-                try:
-                    tokens[index] = searches[index].send(row)
-                except StopIteration:
-                    finished.append(index)
-            batch.finish(finished)
-            if not batch.rows:
+            batch.finish([index for index, token in tokens.items() if token is None])
+            if not batch.live:
                 return
-            logits = batch.step([tokens[index] for index in batch.rows])
+            following = batch.step([cast(int, tokens[index]) for index in batch.live])
+            tokens = {index: _resume(searches[index], one) for index, one in zip(batch.live, following, strict=True)}
         raise CancelledError
 
 
-def _search(batch: Batch, index: int, attempt: Attempt) -> Generator[int, Floats, None]:
-    """Fill in one draft. It is sent the logits after the prompt, and then those after each token that it yields.
+def _resume(search: Generator[int, Scores, None], scores: Scores) -> int | None:
+    try:
+        return search.send(scores)
+    except StopIteration:
+        return None
+
+
+def _search(batch: Batch, index: int, attempt: Attempt, opening: Scores) -> Generator[int, Scores, None]:
+    """Fill in one draft, from the scores after the prompt. It is sent those after each token that it yields.
 
     Looking ahead: where the second best token was close and the best one leads nowhere likely, the second is tried too,
     and the likelier pair of tokens wins. That is most of a beam's gain for about one step in twenty.
     """
     draft, spec = attempt.draft, attempt.draft.spec
-    choice = draft.choose((yield spec.start))
+    choice = draft.choose(opening)
     while attempt.language_cut is None:
         draft.add(choice)
         if draft.ended or draft.loops or batch.length(index) == spec.max_tokens:
             return
-        logits = yield choice.token
+        scores = yield choice.token
         if len(draft.tokens) == 1:
-            notes = logits[spec.suppressed]
-            attempt.wordless = float(np.exp(log_sum_exp(notes) - log_sum_exp(logits[: spec.end + 1])))
-        following, rival = draft.choose(logits), choice.rival
+            attempt.wordless = float(np.exp(log_sum_exp(scores.notes) - scores.total(special=1)))
+        following, rival = draft.choose(scores), choice.rival
         pair = choice.log_prob + following.log_prob
         if attempt.look_ahead and rival and rival.log_prob > max(pair, choice.log_prob - _CLOSE):
-            state = batch.take_back(index)
+            put_back = batch.take_back(index)
             draft.swap(rival)
             other = draft.choose((yield rival.token))
             if rival.log_prob + other.log_prob > pair:
                 following = other
             else:
                 draft.swap(choice)
-                batch.put_back(index, state)
+                put_back()
         choice = following
 
 
-def _open(batch: Batch, spec: Spec, attempts: Sequence[Attempt]) -> Floats:
-    """Feed the prompt, and give the logits after it. Those after its first token tell the language and silence."""
+def _open(batch: Batch, spec: Spec, attempts: Sequence[Attempt]) -> list[Scores]:
+    """Feed the prompt, and give the scores after it. Those after its first token tell the language and silence."""
     if any(attempt.language is None for attempt in attempts):
         piece_odds = _listen_to_pieces(batch, spec, attempts)
-        first = batch.step([spec.start] * len(attempts)).copy()
+        first = batch.step([spec.start] * len(attempts))
         for attempt, row, pieces in zip(attempts, first, piece_odds, strict=True):
             if attempt.language is None:
                 attempt.language_odds = _language_odds(row, spec)
                 attempt.language = _likeliest(attempt.language_odds)
                 attempt.language_cut = _language_cut(attempt.language, pieces)
-        logits = [first, *batch.prompt([spec.prompt(str(attempt.language))[1:] for attempt in attempts])]
-    else:
-        logits = batch.prompt([spec.prompt(str(attempt.language)) for attempt in attempts])
-    for attempt, row in zip(attempts, logits[0], strict=True):
-        attempt.no_speech = float(np.exp(row[spec.no_speech] - log_sum_exp(row)))
-    return logits[-1]
+        _note_silence(spec, attempts, first)
+        return batch.prompt([spec.prompt(str(attempt.language))[1:] for attempt in attempts])[1]
+    first, last = batch.prompt([spec.prompt(str(attempt.language)) for attempt in attempts])
+    _note_silence(spec, attempts, first)
+    return last
+
+
+def _note_silence(spec: Spec, attempts: Sequence[Attempt], first: Sequence[Scores]) -> None:
+    for attempt, scores in zip(attempts, first, strict=True):
+        attempt.no_speech = float(np.exp(scores.special[spec.no_speech - spec.end] - scores.total()))
 
 
 def _last_words(window: Window) -> int:
@@ -138,9 +143,9 @@ def _listen_to_pieces(batch: Batch, spec: Spec, attempts: Sequence[Attempt]) -> 
             frames = attempts[row].encoded["cross_positions"] * FRAMES_PER_POSITION
             is_padding = frames >= min(len(attempts[row].window), LONGEST - _SINK)
             batch.show_only(row, (first <= frames) & (frames < last) | is_padding)
-        logits = batch.step([spec.start] * len(attempts))
+        scores = batch.step([spec.start] * len(attempts))
         for row in rows:
-            found[row].append((ranges[row][turn][0], _language_odds(logits[row], spec)))
+            found[row].append((ranges[row][turn][0], _language_odds(scores[row], spec)))
         batch.restart()
     return found
 
@@ -155,9 +160,9 @@ def _language_cut(language: str, pieces: Sequence[_Piece]) -> int | None:
     return None
 
 
-def _language_odds(logits: Floats, spec: Spec) -> dict[str, float]:
-    scores = logits[list(spec.languages.values())]
-    return dict(zip(spec.languages, np.exp(scores - log_sum_exp(scores)).tolist(), strict=True))
+def _language_odds(scores: Scores, spec: Spec) -> dict[str, float]:
+    logits = scores.special[[token - spec.end for token in spec.languages.values()]]
+    return dict(zip(spec.languages, np.exp(logits - log_sum_exp(logits)).tolist(), strict=True))
 
 
 def _likeliest(odds: dict[str, float]) -> str:

@@ -9,15 +9,12 @@ from threading import Semaphore
 
 import numpy as np
 
+from hearsee.engine.profile import stage
 from hearsee.stt.decoding import Attempt
 from hearsee.stt.results import Segment
 from hearsee.stt.review import Reviewer
 from hearsee.stt.windows import LONGEST, Window
 
-# The decoder reads all its weights for each step, so a batch makes a token cheaper. But each window in it holds its
-# keys and values, and the first segment waits for all of them.
-_BATCH_FRAMES = 4 * LONGEST
-_BATCH_ROWS = 8
 _DOUBTFUL = 0.8  # a detected language under this probability yields to the one before it...
 _POSSIBLE = 0.02  # ...if that has at least this
 
@@ -33,9 +30,10 @@ class _Outcome:
 class Pipeline:
     """One recording's way through the model. Batches depend only on the audio and `workers`, so results repeat."""
 
-    def __init__(self, reviewer: Reviewer, workers: int, language: str | None) -> None:
+    def __init__(self, reviewer: Reviewer, workers: int, cores: int, language: str | None) -> None:
+        """Reading the audio takes one of the `cores` too, so that `threads` caps all the work."""
         self._reviewer, self._workers, self._language = reviewer, workers, language
-        self._cores = Semaphore(workers)  # reading the audio takes one too, so that `threads` caps all the work
+        self._cores = Semaphore(cores)
         self._usual_language: str | None = None
 
     def run(self, windows: Iterator[Window]) -> Iterator[tuple[int, list[Segment]]]:
@@ -65,7 +63,8 @@ class Pipeline:
 
     def _is_ready(self, group: Sequence[Window], frames_read: int) -> bool:
         """Whether there is a batch for every worker. They start together, so that the last ones also end together."""
-        rows, frames = self._workers * _BATCH_ROWS, self._workers * _BATCH_FRAMES
+        model = self._reviewer.model
+        rows, frames = self._workers * model.batch_rows, self._workers * model.batch_frames
         is_full = len(group) >= rows or sum(map(len, group)) > frames - LONGEST
         return is_full or frames_read - group[0].start > 2 * frames  # a long silence must not hold it back
 
@@ -77,7 +76,7 @@ class Pipeline:
         return [slice(first, last) for first, last in pairwise(borders) if first < last]
 
     def _read(self, windows: Iterator[Window]) -> Window | None:
-        with self._cores:
+        with self._cores, stage("read audio"):
             return next(windows, None)
 
     def _encode(self, window: Window) -> Attempt:

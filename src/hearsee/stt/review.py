@@ -49,7 +49,7 @@ class Reviewer:
 
     def prepare(self, window: Window, language: str | None) -> Attempt:
         """Encode a window. The attempt's window marks as speech only what the encoder confirms."""
-        context = Context.full() if self.reference else Context.short(len(window), self.model.spec.merged_share)
+        context = Context.full() if self.reference else self.model.short_context(len(window))
         encoded = self.model.encode(window.levelled(), context)
         attempt = Attempt(window, encoded, language, look_ahead=not self.reference)
         if self.skip_silence:

@@ -5,22 +5,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from hearsee.media.arrays import Floats, Ints
+from hearsee.media.arrays import Floats
+from hearsee.stt.whisper.scores import Scores, log_sum_exp
 from hearsee.stt.whisper.spec import Spec
 
 _LATEST_START = 50  # timestamp steps: the first segment begins within a second
 _GRAM = 4
 _LOOP = 16  # this many tokens in a row, each ending a run of _GRAM that came before, make a loop
-
-
-def banned_tokens(spec: Spec) -> Ints:
-    """What the checkpoint suppresses (brackets, note signs and the like), and every control token but the end."""
-    return np.union1d(np.array(spec.suppressed, np.int64), np.arange(spec.end + 1, spec.first_timestamp))
-
-
-def log_sum_exp(logits: Floats) -> float:
-    peak = logits.max(initial=-np.inf)
-    return float(peak + np.log(np.exp(logits - peak).sum())) if peak > -np.inf else -np.inf
 
 
 @dataclass(frozen=True)
@@ -35,7 +26,6 @@ class Draft:
     """The tokens of one attempt at a window, after the prompt. Greedy unless `temperature` is above 0."""
 
     spec: Spec
-    banned: Ints
     temperature: float = 0.0
     last_words: int = 0  # a segment that opens before this timestamp step may not be left empty
     tokens: list[int] = field(default_factory=list)  # without the end token
@@ -60,25 +50,28 @@ class Draft:
         text = [value for token, value in zip(self.tokens, self.log_probs, strict=True) if token < self.spec.end]
         return sum(text) / len(text) if text else -np.inf
 
-    def choose(self, logits: Floats) -> Choice:
-        """The next token, which is not yet added. `logits` is overwritten."""
-        logits[self.banned] = -np.inf
-        low, high = self._allowed(logits)
-        boundary, end = self.spec.first_timestamp, self.spec.end
-        words, times = logits[low:boundary], log_sum_exp(logits[boundary:high])
-        total = float(np.logaddexp(times, log_sum_exp(words)))
-        if times > words.max(initial=-np.inf):
-            low = boundary
-        scores = logits[low:high]
+    def choose(self, scores: Scores) -> Choice:
+        """The next token, which is not yet added. `scores.words` is overwritten."""
+        end, words = self.spec.end, scores.words
+        may_speak, may_end, timestamps = self._allowed()
+        times = scores.special[timestamps.start - end : timestamps.stop - end]
+        all_times, ending = log_sum_exp(times), float(scores.special[0]) if may_end else -np.inf
+        best_word = float(words[words.argmax()]) if may_speak else -np.inf
+        total = float(np.logaddexp.reduce([all_times, ending, scores.all_words if may_speak else -np.inf]))
+        is_time = all_times > max(best_word, ending)  # together they beat every other token
+        word, word_merit = self._draw(words if may_speak and not is_time else words[:0])
+        _, end_merit = self._draw(scores.special[: int(may_end and not is_time)])
+        time, time_merit = self._draw(times)
+        if time_merit > max(word_merit, end_merit):
+            return Choice(timestamps[time], all_times - total)
+        if end_merit > word_merit:
+            return Choice(end, ending - total)
+        token, log_prob = int(scores.word_ids[word]), float(words[word]) - total
         if self._random is not None:
-            scores = scores / self.temperature + self._random.gumbel(size=len(scores))
-        token = low + int(scores.argmax())
-        log_prob = (times if token >= boundary else float(logits[token])) - total
-        if token >= end or self._random is not None:
             return Choice(token, log_prob)
-        logits[token] = -np.inf
-        second = int(logits[:end].argmax())
-        return Choice(token, log_prob, Choice(second, float(logits[second]) - total))
+        words[word] = -np.inf
+        second = int(words.argmax())
+        return Choice(token, log_prob, Choice(int(scores.word_ids[second]), float(words[second]) - total))
 
     def add(self, choice: Choice) -> None:
         if choice.token == self.spec.end:
@@ -107,18 +100,23 @@ class Draft:
         places = [place for place, token in enumerate(self.tokens) if token < self.spec.end]
         return self.tokens[: places[-(self._repeats[-1] + _GRAM - 1)]]
 
-    def _allowed(self, logits: Floats) -> tuple[int, int]:
-        """The range of ids that keeps to the form `<start> text <end> <start> text <end>`."""
+    def _draw(self, logits: Floats) -> tuple[int, float]:
+        """The index of the best, and its merit. With Gumbel noise added, the best of all is a sample."""
+        if not len(logits):
+            return 0, -np.inf
+        if self._random is not None:
+            logits = logits / self.temperature + self._random.gumbel(size=len(logits))
+        index = int(logits.argmax())
+        return index, float(logits[index])
+
+    def _allowed(self) -> tuple[bool, bool, range]:
+        """Whether text may come, whether the end may, and which timestamps, for `<start> text <end> <start> ...`."""
         boundary, tokens = self.spec.first_timestamp, self.tokens
         if not tokens:
-            return boundary, boundary + _LATEST_START + 1
+            return False, False, range(boundary, boundary + _LATEST_START + 1)
         if tokens[-1] >= boundary and (len(tokens) == 1 or tokens[-2] >= boundary):  # a segment has just opened
             # Ending here is how Whisper leaves a sentence to the next window. Ours end at pauses, so none is left.
-            if len(tokens) > 1 and tokens[-1] - boundary < self.last_words:
-                logits[self.spec.end] = -np.inf
-            return 0, boundary
+            return True, len(tokens) == 1 or tokens[-1] - boundary >= self.last_words, range(boundary, boundary)
         if tokens[-1] >= boundary:  # one has just closed: the next opens no earlier, or the window ends
-            logits[boundary : self._earliest] = -np.inf
-            return self.spec.end, len(logits)
-        logits[boundary : self._earliest + 1] = -np.inf
-        return 0, len(logits)
+            return False, True, range(self._earliest, self.spec.vocabulary_size)
+        return True, True, range(self._earliest + 1, self.spec.vocabulary_size)

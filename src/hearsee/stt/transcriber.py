@@ -1,15 +1,20 @@
 """The public face of speech recognition."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from hearsee.engine.cores import usable_threads
+from hearsee.engine.devices import Device
 from hearsee.engine.options import EngineOptions
+from hearsee.engine.placement import Place, Placement
+from hearsee.engine.profile import stage
+from hearsee.engine.trace import Trace
+from hearsee.errors import DeviceError, MediaError
 from hearsee.stt.features import FRAME_RATE, mel_power
 from hearsee.stt.options import DEFAULT_MODEL, TranscribeOptions, language_code
 from hearsee.stt.pipeline import Pipeline
@@ -17,9 +22,11 @@ from hearsee.stt.recording import Audio, Recording
 from hearsee.stt.results import Segment, Transcript
 from hearsee.stt.review import Reviewer
 from hearsee.stt.voice import mark_speech
-from hearsee.stt.whisper.loading import compiled_model
+from hearsee.stt.whisper.cpu.model import CpuWhisper
+from hearsee.stt.whisper.loading import WhisperFamily
 from hearsee.stt.whisper.model import Whisper
-from hearsee.stt.windows import cut_windows
+from hearsee.stt.whisper.trial import traced
+from hearsee.stt.windows import Window, cut_windows
 
 Progress = Callable[[float, float | None], None]  # seconds done, and seconds in all if that is known
 
@@ -46,13 +53,25 @@ class Transcriber:
         engine = EngineOptions(**options)
         self._threads = usable_threads(engine.threads)
         self._reference = engine.precision == "float32"
-        self._folder = compiled_model(model, engine.precision, self._threads, notify)
-        self._model = Whisper(self._folder, self._threads)
+        self._family = WhisperFamily(model, self._threads, notify)
+        self._placement = Placement(self._family, engine)
+        self._spec = self._placement.current()[0].spec
+        self._single_core_model: Whisper | None = None
+
+    @property
+    def device(self) -> Device:
+        """Where the model runs now."""
+        return self._placement.current()[1].device
+
+    @property
+    def build(self) -> str:
+        """In what numbers it runs there, in words."""
+        return str(self._placement.current()[1].build)
 
     @property
     def languages(self) -> list[str]:
         """The codes that `language` accepts."""
-        return list(self._model.spec.languages) or ["en"]
+        return list(self._spec.languages) or ["en"]
 
     def transcribe(self, audio: Audio, *, progress: Progress | None = None, **options: Any) -> Transcript:
         """Transcribe a path, a binary file object, or mono float samples at 16 kHz.
@@ -70,25 +89,64 @@ class Transcriber:
         with Recording.of(audio) as recording:
             yield from self._segments(recording, settings, progress)
 
+    def trace(self, audio: Audio, **options: Any) -> Trace:
+        """The model's intermediate tensors on the first window with speech. It takes a second copy of the weights."""
+        settings = self._settings(options)
+        with Recording.of(audio) as recording:
+            window = next((one for one in self._windows(recording, settings) if one.speech.any()), None)
+        if window is None:
+            raise MediaError(f"{recording.path or 'the audio'}: has no speech to trace")
+        place = self._placement.current()[1]
+        model = self._family.load(place, taps=True)
+        return Trace(traced(model, window, settings.language if self._spec.languages else "en"), recording.path)
+
     def _settings(self, options: dict[str, Any]) -> TranscribeOptions:
         settings = TranscribeOptions(**options)
         return replace(settings, language=language_code(settings.language, self.languages))
 
-    @cached_property
-    def _single_core_model(self) -> Whisper:
-        return Whisper(self._folder, 1) if self._threads > 1 else self._model
+    def _windows(self, recording: Recording, settings: TranscribeOptions) -> Iterator[Window]:
+        power = mel_power(recording, self._spec.mel_bins)
+        marked = mark_speech(power) if settings.skip_silence else ((one, np.ones(one.shape[1], bool)) for one in power)
+        return cut_windows(marked)
+
+    def _pipeline(self, recording: Recording, settings: TranscribeOptions) -> tuple[Pipeline, Place]:
+        (model, place), workers, cores = self._placement.current(), 1, 1
+        if place.device.is_gpu:
+            cores = self._threads  # reading goes on while the GPU works
+        elif self._threads > 1 and (recording.duration or 0) >= _SECONDS_FOR_A_CORE * self._threads:
+            with stage("load", whole=True):
+                self._single_core_model = self._single_core_model or CpuWhisper(place.folder, 1)
+            model, workers, cores = self._single_core_model, self._threads, self._threads
+        reviewer = Reviewer(model, self._reference, settings.skip_silence)
+        return Pipeline(reviewer, workers, cores, settings.language if self._spec.languages else "en"), place
+
+    def _results(self, recording: Recording, settings: TranscribeOptions) -> Iterator[tuple[int, list[Segment]]]:
+        """As `Pipeline.run`. If a GPU fails, what it had not finished starts again wherever the model then goes."""
+        windows, unfinished = self._windows(recording, settings), deque[Window]()
+
+        def remaining() -> Iterator[Window]:
+            yield from list(unfinished)
+            for window in windows:
+                unfinished.append(window)
+                yield window
+
+        while True:
+            pipeline, place = self._pipeline(recording, settings)
+            try:
+                for frames, segments in pipeline.run(remaining()):
+                    while unfinished and unfinished[0].end <= frames:
+                        unfinished.popleft()
+                    yield frames, segments
+                return
+            except DeviceError as caught:
+                error = caught.detached()
+            del pipeline
+            self._placement.give_up(place, error)
 
     def _segments(
         self, recording: Recording, settings: TranscribeOptions, progress: Progress | None
     ) -> Iterator[Segment]:
-        is_long = (recording.duration or 0) >= _SECONDS_FOR_A_CORE * self._threads
-        model, workers = (self._single_core_model, self._threads) if is_long else (self._model, 1)
-        power = mel_power(recording, model.spec.mel_bins)
-        marked = mark_speech(power) if settings.skip_silence else ((one, np.ones(one.shape[1], bool)) for one in power)
-        language = settings.language if model.spec.languages else "en"
-        for frames, segments in Pipeline(
-            Reviewer(model, self._reference, settings.skip_silence), workers, language
-        ).run(cut_windows(marked)):
+        for frames, segments in self._results(recording, settings):
             if progress:
                 progress(min(frames / FRAME_RATE, recording.seconds_read), recording.duration)
             for segment in segments:  # the last frames reach a little past the audio

@@ -34,6 +34,9 @@ class Window:
     def part(self, first: int, last: int) -> "Window":
         return Window(self.start + first, self.power[:, first:last], self.speech[first:last])
 
+    def unmarked(self) -> "Window":
+        return Window(self.start, self.power, np.zeros_like(self.speech))
+
     def levelled(self) -> Floats:
         """The power at a volume that Whisper knows, with faint talk raised. Ordinary recordings are unchanged."""
         peak = max(float(self.power.max()), 1e-20)

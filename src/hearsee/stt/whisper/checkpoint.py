@@ -1,6 +1,8 @@
 """Reads a Hugging Face Whisper checkpoint: its sizes, tokens and weights."""
 
 import json
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +13,18 @@ from safetensors import SafetensorError, safe_open
 from hearsee.engine.linear import Linear
 from hearsee.errors import ModelError, cause
 from hearsee.media.arrays import Floats
-from hearsee.stt.whisper.layers import Norm
 from hearsee.stt.whisper.sources import checkpoint_files
 from hearsee.stt.whisper.spec import ENCODER_POSITIONS, Spec
+
+
+@dataclass(frozen=True)
+class Norm:
+    gain: Floats  # (width,)
+    bias: Floats  # (width,)
+
+    def with_outputs(self, shift: Floats, scale: Floats) -> "Norm":
+        """The norm that gives `(y - shift) / scale`."""
+        return Norm(self.gain / scale, (self.bias - shift) / scale)
 
 
 class Checkpoint:
@@ -66,6 +77,11 @@ class Checkpoint:
         query, key, value, output = (self._linear(f"{part}.{one}_proj", width, width) for one in ("q", "k", "v", "out"))
         factor = np.float32((width / heads) ** -0.5)
         return self.norm(f"{part}_layer_norm"), Linear(query.weight * factor, query.bias * factor), key, value, output
+
+    def cross_projections(self) -> Iterator[Linear]:
+        """The key and then the value layer of each of the decoder's cross-attention blocks."""
+        for layer in range(self.spec.decoder_layers):
+            yield from self.attention(f"decoder.layers.{layer}.encoder_attn", self.spec.decoder_heads)[2:4]
 
     def feed_forward(self, part: str) -> tuple[Norm, Linear, Linear]:
         layer, side = part.rpartition(".")[0], part.partition(".")[0]

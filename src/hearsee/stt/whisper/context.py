@@ -38,14 +38,16 @@ class Context:
         return cls(ENCODER_POSITIONS * FRAMES_PER_POSITION, positions, positions, bias, flat_padding=False, merges=0)
 
     @classmethod
-    def short(cls, frames: int, merged: float = 0.0) -> "Context":
+    def short(cls, frames: int, merged: float = 0.0, multiple: int = 1) -> "Context":
         """Fewer positions, for `frames` mel frames of audio. Their number is even, because merging takes pairs.
 
-        `merged` is the share of the audio's positions, past the first 7 s, that merging removes.
+        `merged` is the share of the audio's positions, past the first 7 s, that merging removes. The number of
+        positions before and after merging is a multiple of `multiple`, which is 1 or 4.
         """
         audio = -(-frames // FRAMES_PER_POSITION)
-        merges = int(max(0, audio - _UNMERGED) * merged)
-        dense, tail = (audio + _NEAR) // 2 * 2, ENCODER_POSITIONS - _LAST
+        merges = int(max(0, audio - _UNMERGED) * merged) // multiple * multiple
+        step = max(2, multiple)
+        dense, tail = (audio + _NEAR) // step * step, ENCODER_POSITIONS - _LAST
         if tail - dense <= _SPREAD:
             return replace(cls.full(), flat_padding=True, merges=merges)
         borders = np.linspace(dense, tail, _SPREAD + 1)

@@ -1,137 +1,67 @@
-"""Builds the decoder graph: new tokens of each sequence in, the logits of what follows each out.
+"""The decoder graph, as far as it is the same on every device: new tokens in, the scores of what follows out."""
 
-Inputs:
-    tokens                      (batch, steps); the runtime allows several steps only in a batch of one
-    last                        (batch,) the position of each sequence's last new token
-    self_{2i}, self_{2i+1}      (batch, heads, room, head_size) keys and values of the earlier tokens
-    cross_{2i}, cross_{2i+1}    (batch, heads, n, head_size) from the encoder, padded to the longest
-    cross_scales                (batch, 1, 2 * layers) from the encoder
-    cross_last                  (batch,) the index of each sequence's last real position
-    cross_bias                  (batch, 1, steps, n) added to the scores of cross-attention
-Outputs:
-    logits                      (batch, steps, vocabulary_size)
-    new_self_*, new_cross_*     to be bound to the memory of their inputs, which is then updated in place
-"""
+from abc import abstractmethod
+from functools import partial
 
 import numpy as np
-from onnx import TensorProto
 
 from hearsee.engine.graph import Graph, Value
-from hearsee.engine.linear import Linear, block_linear, float_linear
+from hearsee.engine.linear import Linear
 from hearsee.stt.whisper.checkpoint import Checkpoint
-from hearsee.stt.whisper.layers import CROSS_CACHE, DECODER_STATE, VOCABULARY, Plan, cache_dtype
+from hearsee.stt.whisper.layers import Builder, Plan
+from hearsee.stt.whisper.parts import DECODER_STATE, VOCABULARY
 
-_RESCORED = 32  # on real speech, the likeliest word was at worst the ninth by its rough score
 
+class DecoderBuilder(Builder):
+    """Activations are (batch, steps, width) throughout."""
 
-class DecoderBuilder:
     def __init__(self, graph: Graph, checkpoint: Checkpoint, plan: Plan) -> None:
-        self.graph, self.checkpoint, self.plan, self.spec = graph, checkpoint, plan, checkpoint.spec
-        self.outputs: dict[str, Value] = {}
-        op, count = graph.op, 2 * self.spec.decoder_layers
+        super().__init__(graph, checkpoint, plan)
+        self.updated: dict[str, Value] = {}  # outputs that are to be bound to the memory of a cache
 
-        self.tokens = graph.input("tokens", np.int64, ["batch", "steps"])
-        self.last = graph.input("last", np.int32, ["batch"])
-        self.length = op("Add", op("ReduceMax", self.last, keepdims=0), np.int32(1))
+    @abstractmethod
+    def _embedded(self) -> Value: ...
 
-        self.cross_last = graph.input("cross_last", np.int32, ["batch"])
-        self.cross_bias = graph.input("cross_bias", np.float32, ["batch", 1, "steps", "n"])
-        self.cross_length = op("Cast", op("Squeeze", op("Shape", self.cross_bias, start=3)), to=TensorProto.INT32)
-        scales = graph.input("cross_scales", np.float32, ["batch", 1, count])
-        self.cross_scales = graph.multi_op("Split", count, scales, axis=2, num_outputs=count)
+    @abstractmethod
+    def _attend_to_tokens(self, projected: Value, layer: int) -> Value:
+        """`projected` has the new queries, keys and values side by side."""
+
+    @abstractmethod
+    def _attend_to_audio(self, q: Value, layer: int) -> Value: ...
+
+    @abstractmethod
+    def _scores(self, x: Value) -> dict[str, Value]: ...
 
     def build(self) -> dict[str, Value]:
-        graph, op = self.graph, self.graph.op
-        embedding = self.checkpoint.embedding()
-        table = graph.value(embedding.astype(np.float16) if VOCABULARY in self.plan.int8 else embedding)
-        x = op("Cast", op("Gather", table, self.tokens), to=TensorProto.FLOAT)  # (batch, steps, width) from here on
-        steps = op("Cast", op("Squeeze", op("Shape", self.tokens, start=1)), to=TensorProto.INT32)
-        places = op(
-            "Sub",
-            op("Unsqueeze", self.last, [1]),
-            op("Range", op("Sub", steps, np.int32(1)), np.int32(-1), np.int32(-1)),
-        )
-        x = op("Add", x, op("Gather", self.checkpoint.positions("decoder"), places))
-        self.no_tokens = op("Slice", x, [0], [0], [1])
-
-        blocks = {"self_attn": self._self_attention, "encoder_attn": self._cross_attention, "mlp": self._feed_forward}
+        x = self._embedded()
         for layer in range(self.spec.decoder_layers):
-            for name, block in blocks.items():
-                part = f"decoder.layers.{layer}.{name}"
-                x = graph.taps[part] = op("Add", x, block(x, part, layer))
-        x = graph.taps[DECODER_STATE] = self.checkpoint.norm("decoder.layer_norm")(graph, x)
-        projection = self.checkpoint.vocabulary_projection()
-        if VOCABULARY not in self.plan.int8:
-            return {"logits": float_linear(graph, x, projection), **self.outputs}
-        if not np.array_equal(projection.weight, embedding):
-            table = graph.value(projection.weight.astype(np.float16))
-        return {"logits": self._screened_logits(x, projection, table), **self.outputs}
+            x = self._residual(x, f"decoder.layers.{layer}.self_attn", partial(self._self_attention, layer))
+            x = self._residual(x, f"decoder.layers.{layer}.encoder_attn", partial(self._cross_attention, layer))
+            x = self._residual(x, f"decoder.layers.{layer}.mlp", self._feed_forward)
+        x = self._norm(self.graph.switch(x, self.plan.floats(VOCABULARY)), self.checkpoint.norm("decoder.layer_norm"))
+        return self._scores(self._tap(DECODER_STATE, x)) | self.updated
 
-    def _screened_logits(self, x: Value, projection: Linear, table: Value) -> Value:
-        """Score all words with 4-bit weights, then the best few again with the float16 `table`.
-
-        A step is bound by memory, and this matrix is up to half of what it reads. Unlikely words only add to the
-        softmax's sum, where rough is enough.
-        """
-        graph, op = self.graph, self.graph.op
-        mean = projection.weight.mean(axis=0)  # most of each row, yet it only adds one number to all logits
-        projection = Linear(projection.weight - mean, projection.bias)
-        shift, scale = projection.smoothing(self.plan.samples[DECODER_STATE])
-        smooth, projection = op("Div", op("Sub", x, shift), scale), projection.for_inputs(shift, scale)
-        words = block_linear(graph, smooth, projection.rows(None, self.spec.end), bits=4)
-        others = block_linear(graph, smooth, projection.rows(self.spec.end, None))  # timestamps all count, as a sum
-        _, best = graph.multi_op("TopK", 2, words, [_RESCORED], sorted=0)
-        rows = op("Cast", op("Gather", table, best), to=TensorProto.FLOAT)  # (batch, steps, _RESCORED, width)
-        exact = op("Squeeze", op("MatMul", rows, op("Unsqueeze", x, [3])), [3])
-        exact = op("Sub", exact, op("MatMul", x, mean[:, None]))
-        return op("ScatterElements", op("Concat", words, others, axis=2), best, exact, axis=2)
-
-    def _linear(self, x: Value, part: str, layer: Linear) -> Value:
-        return (block_linear if part in self.plan.int8 else float_linear)(self.graph, x, layer)
-
-    def _feed_forward(self, x: Value, part: str, _layer: int) -> Value:
-        norm, widen, narrow = self.checkpoint.feed_forward(part)
-        x = self.graph.op("com.microsoft.Gelu", self._linear(norm(self.graph, x), part, widen))
-        return self._linear(x, part, narrow)
-
-    def _self_attention(self, x: Value, part: str, layer: int) -> Value:
+    def _self_attention(self, layer: int, x: Value, part: str) -> Value:
         norm, query, key, value, output = self.checkpoint.attention(part, self.spec.decoder_heads)
-        packed = self._linear(norm(self.graph, x), part, Linear.joined(query, key, value))
-        cache = self._cache("self", layer, np.float32, "room")
-        return self._linear(self._attend(cache, packed, None, None, *cache, self.last, self.length), part, output)
+        x, joined = self._normalised(x, part, norm, Linear.joined(query, key, value))
+        x = self._watch(part, self._linear(x, part, joined))
+        return self._linear(self._tap(f"{part}.mixed", self._attend_to_tokens(x, layer)), part, output)
 
-    def _cross_attention(self, x: Value, part: str, layer: int) -> Value:
-        op = self.graph.op
+    def _cross_attention(self, layer: int, x: Value, part: str) -> Value:
         norm, query, _, _, output = self.checkpoint.attention(part, self.spec.decoder_heads)
-        key_scale, value_scale = self.cross_scales[2 * layer : 2 * layer + 2]
-        q = op("Mul", self._linear(norm(self.graph, x), part, query), key_scale)
-        cache = self._cache("cross", layer, cache_dtype(self.plan), "n")
-        # Given no new keys or values, the operator only reads the cache.
-        operands = [q, self.no_tokens, self.no_tokens, *cache, self.cross_last, self.cross_length]
-        operands += ["", "", "", self.cross_bias]
-        settings: dict[str, int | str] = {"causal": 0}
-        if CROSS_CACHE in self.plan.int8:
-            # Its own scales would be shared by the batch, so they are 1, and each window's are applied around it.
-            one = self.graph.value(np.ones(1, np.float32))
-            operands += ["", one, one]
-            settings |= {"k_quant_type": "PER_TENSOR", "v_quant_type": "PER_TENSOR", "kv_cache_bit_width": 8}
-        return self._linear(op("Mul", self._attend(cache, *operands, **settings), value_scale), part, output)
+        x, query = self._normalised(x, part, norm, query)
+        x = self._watch(part, self._linear(x, part, query))
+        return self._linear(self._tap(f"{part}.mixed", self._attend_to_audio(x, layer)), part, output)
 
-    def _cache(self, kind: str, layer: int, dtype: type[np.generic], length: str) -> list[Value]:
+    def _cache(self, kind: str, layer: int, dtype: type[np.generic], length: int | str) -> list[Value]:
+        """The inputs that hold a layer's keys and values."""
         heads = self.spec.decoder_heads
         shape: list[int | str] = ["batch", heads, length, self.spec.width // heads]
         return [self.graph.input(f"{kind}_{2 * layer + offset}", dtype, shape) for offset in (0, 1)]
 
-    def _attend(self, cache: list[Value], *operands: Value | None, **settings: int | str) -> Value:
-        heads = self.spec.decoder_heads
-        mixed, *updated = self.graph.multi_op(
-            "com.microsoft.GroupQueryAttention",
-            3,
-            *operands,
-            num_heads=heads,
-            kv_num_heads=heads,
-            scale=1.0,
-            **settings,
-        )
-        self.outputs |= {f"new_{name}": value for name, value in zip(cache, updated, strict=True)}
+    def _grouped_attention(self, cache: list[Value], *operands: Value | None, **settings: int | str) -> Value:
+        """The runtime's operator that adds to a cache in place, and attends to it."""
+        settings |= dict.fromkeys(["num_heads", "kv_num_heads"], self.spec.decoder_heads)
+        mixed, *updated = self.graph.multi_op("com.microsoft.GroupQueryAttention", 3, *operands, scale=1.0, **settings)
+        self.updated |= {f"new_{name}": value for name, value in zip(cache, updated, strict=True)}
         return mixed

@@ -10,13 +10,14 @@ import numpy as np
 from corpus import SPEECH, read
 from report import table
 
+from hearsee.engine.devices import CPU
 from hearsee.engine.graph import Graph
 from hearsee.engine.linear import Linear, float_linear, tensor_linear
+from hearsee.engine.placement import Build, Place
 from hearsee.engine.session import Session
 from hearsee.stt.features import mel_power
 from hearsee.stt.whisper.context import Context
-from hearsee.stt.whisper.loading import compiled_model
-from hearsee.stt.whisper.model import Whisper
+from hearsee.stt.whisper.loading import WhisperFamily
 
 
 def fastest(work, runs=12):
@@ -61,7 +62,8 @@ def decoder_bytes(spec, positions, rows):
 
 
 def measure(size, threads, peak, bandwidth):
-    model = Whisper(compiled_model(size, "auto", threads, print), threads)
+    family = WhisperFamily(size, threads, print)
+    model = family.load(Place(CPU, Build("auto"), family.compile(Build("auto"))))
     power = np.concatenate(list(mel_power([read(SPEECH / "columbia.wma")], model.spec.mel_bins)), axis=1)
     rows = []
     for frames, batch_sizes in ((3000, (1, 4)), (500, (1,))):

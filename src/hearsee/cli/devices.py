@@ -1,0 +1,35 @@
+"""`hearsee devices`."""
+
+import json
+from dataclasses import asdict
+
+import click
+
+from hearsee.cli.terminal import write_result
+from hearsee.media.tables import table
+
+
+@click.command()
+@click.option("--json", "as_json", is_flag=True, help="List as JSON.")
+def devices(as_json: bool) -> None:
+    """List the GPUs, best first, and the CPU. A star marks the one that `--device auto` takes."""
+    from hearsee.engine import devices as found
+
+    listed, automatic = found.devices(), found.choose("auto")
+    if as_json:
+        write_result(json.dumps([asdict(one) | {"auto": one == automatic} for one in listed], indent=2) + "\n")
+        return
+    rows = [
+        [
+            one.id + " *" * (one == automatic),
+            one.name,
+            one.kind,
+            one.backend,
+            "yes" if one.float16 else "no",
+            one.driver,
+        ]
+        for one in listed
+    ]
+    write_result(table(["DEVICE", "NAME", "KIND", "BACKEND", "FP16", "DRIVER"], rows, left=6))
+    if all(one.kind in ("cpu", "software") for one in listed):
+        click.echo(f"No GPU was found. If there is one, {found.why_no_gpu()}.", err=True)

@@ -1,0 +1,71 @@
+"""The encoder graph for a GPU, and the graph that turns encodings into the decoder's cross-attention caches.
+
+They are apart because an encoding is far smaller than its keys and values, and windows wait as encodings.
+"""
+
+import numpy as np
+
+from hearsee.engine.gpu_layers import fused_attention
+from hearsee.engine.graph import Value
+from hearsee.engine.linear import Linear
+from hearsee.stt.whisper.encoder import EncoderBuilder
+from hearsee.stt.whisper.layers import Builder
+from hearsee.stt.whisper.parts import CROSS_CACHE
+
+
+class GpuEncoderBuilder(EncoderBuilder):
+    """Its own output is `state`, shaped (m, width)."""
+
+    _spread: tuple[object, Value] = None, ""  # the newest result of `_score_bias`, and what it was made for
+
+    def _for_decoder(self, x: Value, state: Value) -> dict[str, Value]:
+        return {"state": self.graph.op("Identity", state)}
+
+    def _attention(self, x: Value, part: str) -> Value:
+        norm, query, key, value, output = self.checkpoint.attention(part, self.spec.encoder_heads)
+        x, joined = self._normalised(x, part, norm, Linear.joined(query, key, value))
+        x = self._watch(part, self._linear(x, part, joined))
+        mixed = (self._mix_fused if self.plan.fused_attention else self._mix_plain)(x)
+        return self._linear(self._tap(f"{part}.mixed", mixed), part, output)
+
+    def _mix_fused(self, projected: Value) -> Value:
+        graph = self.graph
+        q, k, v = graph.multi_op("Split", 3, graph.op("Unsqueeze", projected, [0]), axis=2, num_outputs=3)
+        return graph.op("Squeeze", fused_attention(graph, q, k, v, self._score_bias(), self.spec.encoder_heads), [0])
+
+    def _mix_plain(self, projected: Value) -> Value:
+        op = self.graph.op
+        heads = op("Transpose", op("Reshape", projected, [0, 3 * self.spec.encoder_heads, -1]), perm=[1, 0, 2])
+        q, k, v = self.graph.multi_op("Split", 3, heads, num_outputs=3)
+        scores = op("Add", op("MatMul", q, op("Transpose", k, perm=[0, 2, 1])), self._score_bias())
+        return op("Reshape", op("Transpose", op("MatMul", op("Softmax", scores), v), perm=[1, 0, 2]), [0, -1])
+
+    def _score_bias(self) -> Value:
+        """`bias` in the present float type. The fused kernel wants it as (1, 1, n, n)."""
+        graph, wanted = self.graph, (self.bias, self.graph.floats)
+        if self._spread[0] != wanted:
+            bias = graph.cast(self.bias, graph.floats)
+            if self.plan.fused_attention:
+                bias = graph.op("Expand", bias, graph.op("Concat", [1, 1], *[graph.op("Shape", bias)] * 2, axis=0))
+            self._spread = wanted, bias
+        return self._spread[1]
+
+
+class CrossBuilder(Builder):
+    """From `states` (batch, n, width) to `cross_{2i}` and `cross_{2i+1}` (batch, heads, n, head_size)."""
+
+    def build(self) -> dict[str, Value]:
+        graph, outputs = self.graph, {}
+        graph.floats = self.plan.floats(CROSS_CACHE)
+        states: dict[type[np.floating], Value] = {
+            graph.floats: graph.input("states", graph.floats, ["batch", "n", self.spec.width])
+        }
+        for index, layer in enumerate(self.checkpoint.cross_projections()):
+            floats = self.plan.floats(f"decoder.layers.{index // 2}.encoder_attn")
+            states[floats] = states.get(floats) or graph.cast("states", floats)
+            graph.floats = floats
+            heads = graph.op(
+                "Reshape", self._linear(states[floats], CROSS_CACHE, layer), [0, 0, self.spec.decoder_heads, -1]
+            )
+            outputs[f"cross_{index}"] = graph.op("Transpose", heads, perm=[0, 2, 1, 3])
+        return outputs
