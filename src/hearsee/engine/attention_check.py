@@ -34,4 +34,4 @@ def _build(folder: Path) -> None:
     graph = Graph(folder / "attention.weights")
     q, k, v = (graph.input(name, np.float32, [1, _LENGTH, _HEAD_SIZE]) for name in "qkv")
     bias = graph.input("bias", np.float32, [1, 1, _LENGTH, _LENGTH])
-    graph.save(folder / "attention.onnx", {"mixed": fused_attention(graph, q, k, v, bias, heads=1)})
+    graph.save(folder / "attention.onnx", {"mixed": fused_attention(graph, q, k, v, bias, heads=1)[0]})

@@ -80,7 +80,7 @@ def _failure(device: Device, message: str) -> DeviceError:
     _faults.clear()
     if re.search(r"out.?of.?(device.|host.)?memory|bad_alloc|max buffer size", message, re.IGNORECASE):
         return OutOfMemoryError(f"{device}: out of memory")
-    if re.search(r"device.(is |was )?(lost|removed|hung)", message, re.IGNORECASE):
+    if re.search(r"device.(is |was )?(lost|removed|hung)|Failed to download", message, re.IGNORECASE):
         return DeviceError(f"{device}: the connection to it was lost")
     if "Dawn enumerated" in message or "Failed to get a WebGPU" in message:
         return DeviceError(f"{device}: its driver is not accepted by WebGPU; install a newer one")

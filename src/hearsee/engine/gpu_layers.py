@@ -1,5 +1,7 @@
 """Layers for graphs that run on a GPU, where each kernel that is started costs more than a small one's arithmetic."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from hearsee.engine.graph import Graph, Operand, Value
@@ -27,12 +29,15 @@ def look_up(graph: Graph, table: Floats, indices: Value) -> Value:
     return _joined(graph, [graph.op("Gather", table[..., first:last], indices) for first, last in runs])
 
 
-def fused_attention(graph: Graph, q: Value, k: Value, v: Value, bias: Value, heads: int) -> Value:
-    """Unscaled attention of (batch, queries, width) over (batch, keys, width) or (batch, heads, keys, head_size).
+def fused_attention(
+    graph: Graph, q: Value, k: Value, v: Value, bias: Value, heads: int, past: Sequence[Value] = ()
+) -> list[Value]:
+    """Unscaled attention of (batch, queries, width) over (batch, keys, width), with `bias` (batch, 1, queries, keys).
 
-    `bias` is (batch, 1, queries, keys).
+    `past` is earlier keys and values, each (batch, heads, keys, head_size). They follow the result, with the new ones.
     """
-    return graph.op("com.microsoft.MultiHeadAttention", q, k, v, None, None, bias, num_heads=heads, scale=1.0)
+    operands = q, k, v, None, None, bias, *past
+    return graph.multi_op("com.microsoft.MultiHeadAttention", 1 + len(past), *operands, num_heads=heads, scale=1.0)
 
 
 def norm_of_sum(graph: Graph, x: Value, gain: Floats, bias: Floats, epsilon: float) -> Value | None:

@@ -7,7 +7,7 @@ Inputs:
     cross_bias                  (batch, 1, 1, n) added to the scores of cross-attention
 Outputs:
     shortlist                   (batch, 1, k) see `shortlist.py`
-    new_self_*                  to be bound to the memory of their inputs
+    new_self_*, new_cross_*     to be bound to the memory of their inputs
 """
 
 from collections.abc import Callable
@@ -69,7 +69,11 @@ class GpuDecoderBuilder(DecoderBuilder):
         if graph.floats != self.bias_floats:
             bias = self._once("bias", lambda: graph.cast(self.cross_bias, graph.floats))
         if self.plan.fused:
-            return fused_attention(graph, q, keys, values, bias, self.spec.decoder_heads)
+            # As a past to which nothing is added, the cache is only read. As keys, it would first be copied.
+            nothing = self._once("nothing", lambda: graph.op("Slice", q, [0], [0], [1]))
+            mixed, *same = fused_attention(graph, q, nothing, nothing, bias, self.spec.decoder_heads, [keys, values])
+            self.updated |= {f"new_{keys}": same[0], f"new_{values}": same[1]}
+            return mixed
         return self._mix_plain(q, keys, values, bias)
 
     def _mix_plain(self, q: Value, keys: Value, values: Value, bias: Value) -> Value:
@@ -88,9 +92,9 @@ class GpuDecoderBuilder(DecoderBuilder):
             result = self._linear(x, VOCABULARY, layer)
             return result if graph.floats == np.float32 else graph.cast(result, np.float32)
 
-        groups, rest = op("Reshape", logits(shortlist.grouped.ravel()), [0, -1, GROUPS]), logits(shortlist.rest)
-        best, places = op("ReduceMax", groups, [1]), graph.cast(op("ArgMax", groups, axis=1), np.float32)
-        sums = op("ReduceSum", op("Exp", op("Sub", groups, best)), [1])
+        groups, rest = op("Reshape", logits(shortlist.grouped.ravel()), [0, 1, GROUPS, -1]), logits(shortlist.rest)
+        best, sums = (op(kind, groups, [3], keepdims=0) for kind in ("ReduceMax", "ReduceLogSumExp"))
+        places = graph.cast(op("ArgMax", groups, axis=3, keepdims=0), np.float32)
         return {"shortlist": op("Concat", best, places, sums, rest, axis=2)}
 
     def _once(self, name: str, make: Callable[[], Value]) -> Value:

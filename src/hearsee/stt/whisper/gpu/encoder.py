@@ -31,7 +31,8 @@ class GpuEncoderBuilder(EncoderBuilder):
     def _mix_fused(self, projected: Value) -> Value:
         graph = self.graph
         q, k, v = graph.multi_op("Split", 3, graph.op("Unsqueeze", projected, [0]), axis=2, num_outputs=3)
-        return graph.op("Squeeze", fused_attention(graph, q, k, v, self._score_bias(), self.spec.encoder_heads), [0])
+        (mixed,) = fused_attention(graph, q, k, v, self._score_bias(), self.spec.encoder_heads)
+        return graph.op("Squeeze", mixed, [0])
 
     def _mix_plain(self, projected: Value) -> Value:
         op = self.graph.op

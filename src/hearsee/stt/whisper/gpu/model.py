@@ -90,7 +90,9 @@ class GpuBatch(Batch):
         self._bias = held["cross_bias"]
         self._states = cross.allocate(*cross.input_layouts(batch=rows, n=length)["states"])
         self._project = cross.bind({"states": self._states}, {name: held[name] for name in cross.outputs})
-        caches: dict[str, Tensor] = {f"new_{name}": one for name, one in held.items() if name.startswith("self_")}
+        caches: dict[str, Tensor] = {
+            f"new_{name}": one for name, one in held.items() if f"new_{name}" in decoder.outputs
+        }
         inputs: dict[str, Tensor] = {"tokens": self._tokens, "last": self._last, **held}
         self._call = decoder.bind(inputs, {"shortlist": self._result, **caches})
 

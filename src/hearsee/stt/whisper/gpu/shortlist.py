@@ -14,13 +14,13 @@ GROUPS = 256  # also the number of threads that search them
 
 
 class Shortlist:
-    """A row is each group's best logit, its place in the group, the group's sum of exp(logit - best), and the rest."""
+    """A row is each group's best logit, its place in the group, the log of the group's sum, and then the rest."""
 
     def __init__(self, spec: Spec) -> None:
         notes = np.unique(np.array(spec.suppressed, np.int64))
         words = np.delete(np.arange(spec.end), notes)
         count = len(words) // GROUPS * GROUPS
-        self.grouped = words[:count].reshape(-1, GROUPS)  # token ids
+        self.grouped = words[:count].reshape(-1, GROUPS).T  # token ids; alike ones are often neighbours
         self._ungrouped = words[count:]
         self.rest = np.concatenate([self._ungrouped, notes, np.arange(spec.end, spec.vocabulary_size)])  # sent whole
         self.width = 3 * GROUPS + len(self.rest)
@@ -30,9 +30,6 @@ class Shortlist:
         best, places, sums, ungrouped, notes, special = np.split(rows, self._borders, axis=1)
         words = np.concatenate([best, ungrouped], axis=1)
         ids = np.empty(words.shape, np.int64)
-        ids[:, :GROUPS], ids[:, GROUPS:] = self.grouped[places.astype(np.int64), np.arange(GROUPS)], self._ungrouped
-        peaks = words.max(axis=1)
-        shares = np.exp(words - peaks[:, None])
-        shares[:, :GROUPS] *= sums
-        totals = (peaks + np.log(shares.sum(axis=1))).tolist()
+        ids[:, :GROUPS], ids[:, GROUPS:] = self.grouped[np.arange(GROUPS), places.astype(np.int64)], self._ungrouped
+        totals = np.log(np.exp(np.concatenate([sums, ungrouped], axis=1), dtype=np.float64).sum(axis=1)).tolist()
         return list(map(Scores, words, ids, totals, notes, special))
