@@ -34,7 +34,7 @@ def converted(kind, size):
 def hearsee(size, threads):
     from hearsee import Transcriber
 
-    model = Transcriber(size, threads=threads)
+    model = Transcriber(size, device="cpu", threads=threads)
     return lambda samples, language: model.transcribe(samples, language=language).text
 
 

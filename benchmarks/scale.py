@@ -34,7 +34,19 @@ def recording(hours):
 
 def measure(path, size, threads):
     """Seconds and peak megabytes. Linux only."""
-    command = ["hearsee", "transcribe", path, "-m", size, "-t", str(threads), "-o", WORK / "talk.srt"]
+    command = [
+        "hearsee",
+        "transcribe",
+        path,
+        "-m",
+        size,
+        "--device",
+        "cpu",
+        "-t",
+        str(threads),
+        "-o",
+        WORK / "talk.srt",
+    ]
     began, peak = time.perf_counter(), 0
     with subprocess.Popen(command) as process:
         while process.poll() is None:

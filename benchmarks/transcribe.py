@@ -85,7 +85,7 @@ def _seconds(command, **settings):
 
 def compare_commands(size, threads, targets):
     """The whole command on a 3 s clip: with an empty compile cache, then with a warm one beside a peer's script."""
-    ours = ["hearsee", "transcribe", SHORT_CLIP, "-m", size, "-l", "en", "-t", str(threads)]
+    ours = ["hearsee", "transcribe", SHORT_CLIP, "-m", size, "--device", "cpu", "-l", "en", "-t", str(threads)]
     theirs = [sys.executable, "-c", PEER_SCRIPT, converted("ct2", size), str(threads), SHORT_CLIP]
     _seconds(ours)  # downloads and compiles, so that no engine's memory includes that
     with tempfile.TemporaryDirectory() as empty:

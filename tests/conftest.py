@@ -18,6 +18,14 @@ def _own_cache(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _auto_is_the_cpu():
+    """So that these tests mean the same on every computer. Those in `gpu/` name their device."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("hearsee.engine.devices._may_have_hardware", lambda: False)
+        yield
+
+
 @pytest.fixture
 def empty_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("HEARSEE_CACHE", str(tmp_path / "cache"))
@@ -25,10 +33,10 @@ def empty_cache(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def stt(_own_cache):
+def stt(_own_cache, _auto_is_the_cpu):
     return hearsee.Transcriber("base")
 
 
 @pytest.fixture(scope="session")
-def tiny(_own_cache):
+def tiny(_own_cache, _auto_is_the_cpu):
     return hearsee.Transcriber("tiny")

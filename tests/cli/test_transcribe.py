@@ -10,7 +10,7 @@ VOICE, TEXT, _ = speech([1, 2])
 
 
 def hearsee(*arguments, **settings):
-    command = [sys.executable, "-m", "hearsee", "transcribe", "-m", "tiny", *arguments]
+    command = [sys.executable, "-m", "hearsee", "transcribe", "-m", "tiny", "--device", "cpu", *arguments]
     return subprocess.run(command, capture_output=True, **settings)
 
 

@@ -1,24 +1,8 @@
-import numpy as np
-from support import DATA, model_of, noise, read
+from searches import hard_attempts
+from support import model_of
 
 import hearsee
-from hearsee.stt.decoding import Attempt, decode
-from hearsee.stt.features import mel_power
 from hearsee.stt.rules import Draft
-from hearsee.stt.whisper.context import Context
-from hearsee.stt.windows import Window
-
-
-def hard_attempts(model, look_ahead):
-    """Robotic German in noise, of three lengths: full of close calls."""
-    attempts = []
-    for seconds in (4, 10, 7):
-        samples = read(DATA / "german.opus")[: seconds * 16_000] + noise(seconds, 0.02)
-        power = np.concatenate(list(mel_power([samples], 80)), axis=1)
-        window = Window(0, power, np.zeros(power.shape[1], bool))
-        attempts.append(Attempt(window, model.encode(power, Context.short(len(window))), "de", look_ahead=look_ahead))
-    decode(model, attempts)
-    return attempts
 
 
 def test_looking_ahead_changes_close_calls_and_leaves_the_cache_as_a_plain_run_would():

@@ -4,21 +4,15 @@ import json
 
 import numpy as np
 import pytest
+from searches import window_of
 from support import DATA, RATE, checkpoint, copy_checkpoint, model_of, read, speech
 
 import hearsee
 from hearsee.stt.decoding import Attempt, decode
-from hearsee.stt.features import mel_power
 from hearsee.stt.whisper.context import Context
-from hearsee.stt.windows import Window
 
 torch = pytest.importorskip("torch", reason="the comparison with transformers needs the `reference` extra")
 transformers = pytest.importorskip("transformers")
-
-
-def window_of(samples, bins):
-    power = np.concatenate(list(mel_power([samples], bins)), axis=1)[:, :3000]
-    return Window(0, power, np.zeros(power.shape[1], bool))
 
 
 def features_of(samples, bins):

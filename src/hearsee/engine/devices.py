@@ -55,11 +55,11 @@ def devices() -> list[Device]:
 def gpus() -> tuple[Device, ...]:
     if not _has_plugin() or not _has_loader():
         return ()
-    kinds = list(_KINDS.values())
+    kinds, system = list(_KINDS.values()), platform.release()  # on a Mac, the driver is part of the system
     adapters = [(_KINDS.get(adapter["adapter_type"], "other"), adapter) for adapter in _adapters()]
     adapters.sort(key=lambda pair: kinds.index(pair[0]))
     return tuple(
-        Device(f"gpu:{index}", one["device"], kind, one["backend_type"], one["float16"], one["description"])
+        Device(f"gpu:{index}", one["device"], kind, one["backend_type"], one["float16"], one["description"] or system)
         for index, (kind, one) in enumerate(adapters)
     )
 

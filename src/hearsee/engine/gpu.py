@@ -27,6 +27,7 @@ _SETTINGS = {
     "enableMatmulFp32Accumulation": "1",
 }
 _HARMLESS = re.compile(rb"Warning: max\w+ artificially reduced .*\n")  # Dawn prints it past every logger
+_PLACE_IN_SOURCE = re.compile(r".*(Status Message: |was false\. )")
 _WARNING = 2
 
 _turn = RLock()
@@ -84,7 +85,7 @@ def _failure(device: Device, message: str) -> DeviceError:
         return DeviceError(f"{device}: the connection to it was lost")
     if "Dawn enumerated" in message or "Failed to get a WebGPU" in message:
         return DeviceError(f"{device}: its driver is not accepted by WebGPU; install a newer one")
-    return DeviceError(f"{device}: {cause(Exception(message)).rpartition('Status Message: ')[2]}")
+    return DeviceError(f"{device}: {_PLACE_IN_SOURCE.sub('', cause(Exception(message)))}")
 
 
 def _providers() -> list[ort.OrtEpDevice]:

@@ -7,6 +7,7 @@ node. The WebGPU plug-in reports no GPU times, so there each distinct node is ru
 import json
 import tempfile
 import time
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -21,6 +22,7 @@ from hearsee.engine.gpu_session import GpuSession, GpuTensor
 from hearsee.engine.profile import Calls, LoadedGraph, Sample
 from hearsee.engine.runtime import numpy_dtype
 from hearsee.engine.session import Session
+from hearsee.errors import DeviceError, HearseeWarning
 from hearsee.media.arrays import Array
 
 _CONTAINERS = {"Scan", "Loop", "If"}  # their time is that of the nodes within them
@@ -58,18 +60,25 @@ def kernel_totals(calls: Mapping[LoadedGraph, Calls]) -> list[Kernel]:
     kernels: dict[tuple[str, str, str], Kernel] = {}
     for graph, made in calls.items():
         weight = made.count / len(made.samples)
-        with tempfile.TemporaryDirectory(prefix="hearsee-") as scratch:
-            replay = (_GpuReplay if graph.device.is_gpu else _CpuReplay)(graph, Path(scratch))
-            for sample in made.samples:
-                start = sample.start
-                for node in replay.nodes(sample):
-                    key = graph.path.stem, node.op, (graph.device if node.on_gpu else CPU).id
-                    kernel = kernels.setdefault(key, Kernel(*key))
-                    kernel.calls += weight
-                    kernel.seconds += weight * node.seconds
-                    kernel.runs.append((start, node))
-                    start += node.seconds
+        for sample, nodes in zip(made.samples, _replayed(graph, made.samples), strict=False):
+            start = sample.start
+            for node in nodes:
+                key = graph.path.stem, node.op, (graph.device if node.on_gpu else CPU).id
+                kernel = kernels.setdefault(key, Kernel(*key))
+                kernel.calls += weight
+                kernel.seconds += weight * node.seconds
+                kernel.runs.append((start, node))
+                start += node.seconds
     return sorted(kernels.values(), key=lambda kernel: -kernel.seconds)
+
+
+def _replayed(graph: LoadedGraph, samples: list[Sample]) -> list[list[Node]]:
+    with tempfile.TemporaryDirectory(prefix="hearsee-") as scratch:
+        try:
+            return list(map((_GpuReplay if graph.device.is_gpu else _CpuReplay)(graph, Path(scratch)).nodes, samples))
+        except DeviceError as error:  # a replay needs room for a second copy of the weights
+            warnings.warn(f"the kernels of the {graph.path.stem} graph were not timed: {error}", HearseeWarning, 2)
+            return []
 
 
 class _CpuReplay:

@@ -1,7 +1,7 @@
 """The decoder graph for a GPU. Its shapes do not change from step to step, so that its commands can be replayed.
 
 Inputs:
-    tokens, last                (batch,) one new token of each sequence, and its position
+    feed                        (2 * batch,) one new token of each sequence, and then their positions
     self_{2i}, self_{2i+1}      (batch, heads, max_tokens, head_size) keys and values of the earlier tokens
     cross_{2i}, cross_{2i+1}    (batch, heads, n, head_size) from the `cross` graph
     cross_bias                  (batch, 1, 1, n) added to the scores of cross-attention
@@ -30,7 +30,7 @@ from hearsee.stt.whisper.parts import VOCABULARY
 class GpuDecoderBuilder(DecoderBuilder):
     def __init__(self, graph: Graph, checkpoint: Checkpoint, plan: Plan) -> None:
         super().__init__(graph, checkpoint, plan)
-        self.tokens, self.last = (graph.input(name, np.int32, ["batch"]) for name in ("tokens", "last"))
+        self.tokens, self.last = graph.multi_op("Split", 2, graph.input("feed", np.int32, ["twice"]), num_outputs=2)
         graph.floats = plan.floats("decoder.layers.0.self_attn")
         self.bias_floats = graph.floats
         self.cross_bias = graph.input("cross_bias", graph.floats, ["batch", 1, 1, "n"])
@@ -42,12 +42,15 @@ class GpuDecoderBuilder(DecoderBuilder):
         return graph.op("Add", x, graph.op("Gather", self.checkpoint.positions("decoder")[:, None], self.last))
 
     def _attend_to_tokens(self, projected: Value, layer: int) -> Value:
-        graph, op, room = self.graph, self.graph.op, self.spec.max_tokens
+        graph, op, room, heads = self.graph, self.graph.op, self.spec.max_tokens, self.spec.decoder_heads
         cache = self._cache("self", layer, graph.floats, room)
         if self.plan.fused:
             length = self._once("length", lambda: graph.value(np.array([room], np.int32)))
-            return self._grouped_attention(cache, projected, None, None, *cache, self.last, length)
-        heads = self.spec.decoder_heads
+            # Only with rotary embedding does one kernel both split and store the keys, so they turn by no angle.
+            ones = np.ones((room, self.spec.width // heads // 2), np.float32)
+            cos, sin = self._once("cos", lambda: graph.value(ones)), self._once("sin", lambda: graph.value(0 * ones))
+            operands = projected, None, None, *cache, self.last, length, cos, sin
+            return self._grouped_attention(cache, *operands, do_rotary=1)
         q, *news = graph.multi_op("Split", 3, op("Reshape", projected, [0, 3 * heads, -1]), axis=1, num_outputs=3)
         slots = self._once("slots", self._slots)
         keys, values = (op("ScatterND", old, slots, new) for old, new in zip(cache, news, strict=True))

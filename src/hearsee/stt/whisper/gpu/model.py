@@ -74,7 +74,7 @@ class GpuWhisper(Whisper):
         return GpuBatch(self._cross, self._decoder, self._shortlist, rows, length)
 
     def _cache_bytes(self, rows: int, length: int) -> int:
-        layouts = self._decoder.input_layouts(batch=rows, n=length).values()
+        layouts = self._decoder.input_layouts(batch=rows, twice=2 * rows, n=length).values()
         return sum(math.prod(shape) * dtype.itemsize for shape, dtype in layouts)
 
 
@@ -83,17 +83,18 @@ class GpuBatch(Batch):
 
     def __init__(self, cross: GpuSession, decoder: GpuSession, shortlist: Shortlist, rows: int, length: int) -> None:
         self.shape, self._shortlist, self._device = (rows, length), shortlist, decoder.device
-        self._tokens, self._last = np.zeros((2, rows), np.int32)
+        feed = np.zeros(2 * rows, np.int32)  # in one piece, since each copy to the GPU is a submission of its own
+        self._tokens, self._last = np.split(feed, 2)
         self._result = np.empty((rows, 1, shortlist.width), np.float32)
-        layouts = decoder.input_layouts(batch=rows, n=length)
-        held = {name: decoder.allocate(*layout) for name, layout in layouts.items() if name not in ("tokens", "last")}
+        layouts = decoder.input_layouts(batch=rows, twice=2 * rows, n=length)
+        held = {name: decoder.allocate(*layout) for name, layout in layouts.items() if name != "feed"}
         self._bias = held["cross_bias"]
         self._states = cross.allocate(*cross.input_layouts(batch=rows, n=length)["states"])
         self._project = cross.bind({"states": self._states}, {name: held[name] for name in cross.outputs})
         caches: dict[str, Tensor] = {
             f"new_{name}": one for name, one in held.items() if f"new_{name}" in decoder.outputs
         }
-        inputs: dict[str, Tensor] = {"tokens": self._tokens, "last": self._last, **held}
+        inputs: dict[str, Tensor] = {"feed": feed, **held}
         self._call = decoder.bind(inputs, {"shortlist": self._result, **caches})
 
     def begin(self, windows: Sequence[Encoded]) -> None:
