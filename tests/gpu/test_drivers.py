@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from support import speech, words, write_media
 
-# Until the second segment is out, DRIVER_FAULT waits in FAULT. Each window is a batch, so that some are still to come.
+# Until the first segment is out, DRIVER_FAULT waits in FAULT. Each window is a batch, so that some are still to come.
 PROGRAM = """
 import os, sys
 import hearsee.engine.devices, hearsee.stt.whisper.gpu.model as model
@@ -85,7 +85,7 @@ def test_the_card_that_is_named_does_the_work_in_few_dispatches(drivers):
     folder, environment = drivers
     run = subprocess.run([sys.executable, "-c", COUNTS, folder / "Big.so"], env=environment, capture_output=True)
     assert run.stderr == b""
-    assert 0 < int(run.stdout) <= 4 * 17 + 11  # for each of the four layers, and around them
+    assert 0 < int(run.stdout) <= 4 * 16 + 13  # for each of the four layers, and around them
 
 
 @pytest.mark.parametrize(("fault", "cause"), [("lost", "the connection to it was lost"), ("memory", "out of memory")])

@@ -33,9 +33,8 @@ def test_float32_gives_the_tokens_languages_and_probabilities_of_the_cpu():
         attempts = [Attempt(one, model.encode(one.power, Context.short(len(one), 0.2)), None) for one in windows]
         decode(model, attempts)  # as one batch, whose rows end at different steps
         found.append(attempts)
-    assert [one.language for one in found[1]] == ["en", "de"]
     for cpu, gpu in zip(*found, strict=True):
-        assert gpu.draft.tokens == cpu.draft.tokens
+        assert (gpu.language, gpu.draft.tokens) == (cpu.language, cpu.draft.tokens)
         figures = ([one.no_speech, one.wordless, *one.draft.log_probs] for one in (gpu, cpu))
         np.testing.assert_allclose(*figures, atol=1e-3)
 
@@ -59,7 +58,7 @@ def test_no_heavy_node_runs_on_the_cpu_and_little_crosses_for_a_token(gpu):
     with hearsee.Profile() as profile:
         stt.transcribe(SHORT, language="en")
     assert {(one.graph, one.op) for one in profile.kernels if one.device != gpu.id} <= {("encoder", "Identity")}
-    assert {one.graph for one in profile.kernels[:4]} == {"encoder", "decoder"}
+    assert {one.graph for one in profile.kernels} == {"encoder", "cross", "decoder"}
     assert all("MatMul" in one.op or "Attention" in one.op for one in profile.kernels[:2])
 
     model = model_of(stt)
@@ -67,7 +66,7 @@ def test_no_heavy_node_runs_on_the_cpu_and_little_crosses_for_a_token(gpu):
         batch.step([model.spec.start])
         with hearsee.Profile() as profile:
             batch.step([model.spec.transcribe])
-    assert profile.copies["to"].total == 8
+    assert (profile.copies["to"].count, profile.copies["to"].total) == (1, 8)
     assert profile.copies["from"].count == 1
     assert profile.copies["from"].total < 0.06 * 4 * model.spec.vocabulary_size
 

@@ -23,6 +23,7 @@ _PROVIDER = "WebGpuExecutionProvider"
 _SETTINGS = {
     "powerPreference": "high-performance",  # the order in which `devices.py` numbers adapters
     "validationMode": "wgpuOnly",  # without it, a buffer that could not be allocated is used all the same
+    "preferredLayout": "NCHW",  # or the runtime rewrites the graph, moving transposes through it
     "enableInt64": "1",  # or index arithmetic would go back to the CPU
     "enableMatmulFp32Accumulation": "1",
 }

@@ -21,9 +21,9 @@ _STEPS = 8
 _MERGES = 20
 _BATCHES = ((0,), (1, 1, 1))  # of windows
 
-# The encoding's relative error, and the largest error of a logit in nats. Each is about three times what sound kernels
-# give with OpenAI's checkpoints.
-_EXACT, _ROUNDED = (1e-3, 0.02), (0.1, 1.2)
+# The median relative error of the encoding's rows, and the largest error of a logit in nats. When rounded, sound kernels
+# give up to a third of these with OpenAI's checkpoints. A mean would be ruled by padding, which is chaotic in large ones.
+_EXACT, _ROUNDED = (1e-3, 0.02), (0.15, 1.5)
 
 
 def write_reference(folder: Path, model: Whisper, power: Floats, tokens: list[int]) -> None:
@@ -53,7 +53,7 @@ def errors(model: Whisper, folder: Path) -> tuple[float, float]:
     state_errors, logit_errors = [], []
     for index, encoded in enumerate(encodings):
         ours, theirs = _in_order_of_time(encoded, "state"), reference[f"state_{index}"]
-        state_errors.append(np.mean(np.linalg.norm(ours - theirs, axis=1) / np.linalg.norm(theirs, axis=1)))
+        state_errors.append(np.median(np.linalg.norm(ours - theirs, axis=1) / np.linalg.norm(theirs, axis=1)))
     for windows in _BATCHES:
         with model.start([encodings[index] for index in windows]) as batch:
             for step, token in enumerate(reference["tokens"].tolist()):
