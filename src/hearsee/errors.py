@@ -21,6 +21,10 @@ class DeviceError(HearseeError):
         return type(self)(*self.args)
 
 
+class WrongResultError(DeviceError):
+    """A GPU has computed something that cannot be right."""
+
+
 class OutOfMemoryError(DeviceError):
     """A GPU has too little free memory. A smaller model or precision may still fit."""
 

@@ -30,13 +30,15 @@ main()
 """
 COUNTS = """
 import ctypes, sys, numpy, hearsee
+dispatches, held = (ctypes.c_long.in_dll(ctypes.CDLL(sys.argv[1]), name) for name in ("dispatches", "held"))
 model = hearsee.Transcriber("tiny", device="gpu:0")._placement.current()[0]
-dispatches = ctypes.c_long.in_dll(ctypes.CDLL(sys.argv[1]), "dispatches")
 with model.start([model.encode(numpy.ones((80, 100), "f"), model.short_context(100))]) as batch:
     batch.step([0])
     before = dispatches.value
     batch.step([0])
-print(dispatches.value - before)
+print(dispatches.value - before, held.value)
+del model, batch
+print(held.value)
 """
 VOICE, TEXT, _ = speech([1, 2, 3, 4, 5], pause=2.5)
 
@@ -81,11 +83,13 @@ def test_the_discrete_card_comes_first_and_is_the_automatic_choice(hearsee):
     assert hearsee("devices").stdout.splitlines()[1].split()[:6] == ["gpu:0", "*", "Big", "discrete", "Vulkan", "yes"]
 
 
-def test_the_card_that_is_named_does_the_work_in_few_dispatches(drivers):
+def test_the_card_that_is_named_does_the_work_in_few_dispatches_and_is_left_empty(drivers):
     folder, environment = drivers
     run = subprocess.run([sys.executable, "-c", COUNTS, folder / "Big.so"], env=environment, capture_output=True)
     assert run.stderr == b""
-    assert 0 < int(run.stdout) <= 4 * 16 + 13  # for each of the four layers, and around them
+    dispatches, held, held_afterwards = map(int, run.stdout.split())
+    assert 0 < dispatches <= 4 * 16 + 14  # for each of the four layers, and around them
+    assert (held > 80e6, held_afterwards) == (True, 0)
 
 
 @pytest.mark.parametrize(("fault", "cause"), [("lost", "the connection to it was lost"), ("memory", "out of memory")])

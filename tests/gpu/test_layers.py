@@ -65,3 +65,15 @@ def test_a_tensor_on_the_gpu_shows_what_it_holds(gpu, run, tmp_path):
     tensor.write(np.array([[0.5, np.nan, -2], [np.inf, 7, 1]]))
     expected = f"float16 (2, 3) strides (3, 1) on {gpu.id}: -2 to 7, 1 NaN, 1 Inf, [0.5, nan, -2, inf, ...]"
     assert repr(tensor) == hearsee.describe(tensor) == expected
+
+
+def test_plain_attention_over_more_heads_than_one_buffer_holds(run):
+    heads, length = 32, 1500
+    q, k, v = qkv = RANDOM.normal(0, 0.7, (3, heads, length, 4)).astype(np.float32)
+    bias = RANDOM.normal(0, 1, length).astype(np.float32)
+    found = run(
+        lambda graph, x: gpu_layers.plain_attention(graph, x, graph.value(bias), heads, length), np.concatenate(qkv)
+    )
+    for head in (0, 16, 31):
+        weights = np.exp(q[head] @ k[head].T + bias)
+        np.testing.assert_allclose(found[head], weights @ v[head] / weights.sum(axis=1, keepdims=True), atol=0.03)

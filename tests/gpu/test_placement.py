@@ -6,6 +6,7 @@ import sys
 import uuid
 from dataclasses import replace
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 import pytest
 
@@ -49,7 +50,7 @@ def test_a_build_is_probed_once_for_an_adapter_and_driver(gpu, monkeypatch):
     family = Scripted()
     assert place_of(family) == place_of(family)
     assert len(family.probed) == 1
-    monkeypatch.setattr("hearsee.engine.gpu._opened", (replace(gpu, driver="newer"), hearsee.engine.gpu._opened[1]))
+    monkeypatch.setattr("hearsee.engine.gpu._opened", WeakValueDictionary())
     monkeypatch.setattr(placement, "choose", lambda choice: replace(gpu, driver="newer"))
     place_of(family)
     assert len(family.probed) == 2
@@ -97,11 +98,14 @@ def test_two_threads_that_meet_one_failure_move_the_model_once():
     assert placed.current()[1].build == replace(failed.build, kernels="plain kernels")
 
 
-def test_a_check_that_kills_the_process_twice_is_not_made_again(gpu):
-    script = (
-        "import os, sys, json; from hearsee import Device; from hearsee.engine.verdicts import checked\n"
-        "checked(Device(**json.loads(sys.argv[1])), 'crash', lambda: os._exit(9), str)"
-    )
-    runs = [subprocess.run([sys.executable, "-c", script, json.dumps(vars(gpu))], capture_output=True) for _ in "123"]
-    assert [run.returncode for run in runs] == [9, 9, 1]
-    assert b"its driver crashed" in runs[2].stderr
+def test_a_check_that_crashed_is_not_made_again_but_one_that_was_killed_is(gpu):
+    def ending(death):
+        script = (
+            "import json, os, sys; from hearsee import Device; from hearsee.engine.verdicts import checked\n"
+            f"checked(Device(**json.loads(sys.argv[1])), 'crash', lambda: {death}, lambda subject: '')"
+        )
+        return subprocess.run([sys.executable, "-c", script, json.dumps(vars(gpu))], capture_output=True)
+
+    assert [ending("os._exit(9)").returncode for _ in range(3)] == [9, 9, 9]
+    assert ending("os.abort()").returncode not in (0, 1)
+    assert b"its driver crashed" in ending("None").stderr

@@ -11,11 +11,10 @@ from support import DATA, SHARED_SPEECH, copy_checkpoint, folder_of, model_of, r
 
 import hearsee
 from hearsee.engine import gpu_layers
-from hearsee.engine.placement import Build, Place
+from hearsee.engine.attention_check import attention_fault
+from hearsee.engine.placement import Build, Placement
 from hearsee.stt.decoding import Attempt, decode
 from hearsee.stt.whisper.context import Context
-from hearsee.stt.whisper.loading import WhisperFamily
-from hearsee.stt.whisper.trial import traced
 
 HUMAN = SHARED_SPEECH / "jfk.wav"
 VOICE = read(HUMAN) if HUMAN.exists() else speech([1, 2, 3])[0]
@@ -93,22 +92,27 @@ def test_parts_that_would_overflow_float16_run_in_float32(gpu, tmp_path):
         assert json.loads((folder_of(stt) / "report.json").read_bytes())["kept_in_float32"] == parts
 
 
-def test_a_wrong_kernel_is_caught_by_the_probe_and_named_by_a_trace(gpu, tmp_path, monkeypatch):
-    calls, sound = iter(range(99)), gpu_layers.biased_gelu
+def test_a_wrong_kernel_is_caught_by_the_probe_and_named_by_a_trace(tmp_path, monkeypatch):
+    sound = gpu_layers.biased_gelu
 
     def wrong_in_the_third_layer(graph, x):
-        return graph.op("Relu", x) if next(calls) == 2 else sound(graph, x)
+        return graph.op("Relu", x) if list(graph.taps)[-1] == "encoder.layers.2.mlp.normalised" else sound(graph, x)
 
     monkeypatch.setattr(gpu_layers, "biased_gelu", wrong_in_the_third_layer)
     folder = copy_checkpoint(tmp_path / "model", unseen=True)  # so that it is compiled anew
-    family, build = WhisperFamily(folder, 2, print), Build("float32", True, False, "plain attention")
-    planted = Place(gpu, build, family.compile(build))
-    tensors = traced(family.load(planted, taps=True), window_of(SHORT), "en")
-    cpu = on("cpu", "float32")
-    reference = hearsee.Trace(traced(family.load(cpu._placement.current()[1], taps=True), window_of(SHORT), "en"))
-    assert reference.first_divergence(tensors).name == "encoder.layers.2.mlp"
-
-    calls = iter(range(99))
+    reference = on("cpu", "float32").trace(SHORT)
     with pytest.warns(hearsee.HearseeWarning, match="encoding differs from the CPU's .* plain kernels"):
         stt = hearsee.Transcriber(folder, device="gpu", precision="float32")
-    assert cpu.trace(SHORT).first_divergence(stt.trace(SHORT), tolerance=1e-3) is None
+    assert reference.first_divergence(stt.trace(SHORT), tolerance=1e-3) is None
+
+    monkeypatch.setenv("HEARSEE_SKIP_GPU_CHECKS", "1")
+    monkeypatch.setattr(Placement, "_first_build", lambda self: Build("float32", True, False, "plain attention"))
+    planted = hearsee.Transcriber(folder, device="gpu", precision="float32").trace(SHORT)
+    assert reference.first_divergence(planted).name == "encoder.layers.2.mlp"
+
+
+def test_with_the_checks_skipped_a_trace_finds_what_is_wrong_with_lavapipe(gpu, monkeypatch):
+    monkeypatch.setenv("HEARSEE_SKIP_GPU_CHECKS", "1")
+    unchecked = hearsee.Transcriber("tiny", device="gpu", precision="float32")
+    first = on("cpu", "float32").trace(SHORT).first_divergence(unchecked.trace(SHORT), tolerance=1e-3)
+    assert (first and first.name) == ("encoder.layers.0.self_attn.mixed" if attention_fault(gpu) else None)

@@ -12,7 +12,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from hearsee.errors import DeviceError
+from hearsee.errors import DeviceError, cause
 
 # The plug-in numbers adapters in this order of kinds, and within a kind as the system lists them.
 _KINDS = {"DiscreteGPU": "discrete", "IntegratedGPU": "integrated", "CPU": "software", "Unknown": "other"}
@@ -56,7 +56,7 @@ def gpus() -> tuple[Device, ...]:
     if not _has_plugin() or not _has_loader():
         return ()
     kinds, system = list(_KINDS.values()), platform.release()  # on a Mac, the driver is part of the system
-    adapters = [(_KINDS.get(adapter["adapter_type"], "other"), adapter) for adapter in _adapters()]
+    adapters = [(_KINDS.get(adapter["adapter_type"], "other"), adapter) for adapter in _listing()[0]]
     adapters.sort(key=lambda pair: kinds.index(pair[0]))
     return tuple(
         Device(f"gpu:{index}", one["device"], kind, one["backend_type"], one["float16"], one["description"] or system)
@@ -87,20 +87,28 @@ def why_no_gpu() -> str:
         return "install onnxruntime-ep-webgpu, which exists for Windows, Linux and Macs with Apple silicon"
     if not _has_loader():
         return "install the Vulkan loader (libvulkan1 or vulkan-loader) and the Vulkan driver of your GPU"
+    if problem := _listing()[1]:
+        return f"install the current driver of your GPU; listing the adapters failed ({problem})"
     if sys.platform == "linux":
         return "install the Vulkan driver of your GPU (mesa-vulkan-drivers for AMD and Intel, or NVIDIA's own)"
     return "install the current driver of your GPU"
 
 
-def _adapters() -> list[dict[str, Any]]:
+@cache
+def _listing() -> tuple[list[dict[str, Any]], str]:
+    """The adapters, and why there are none if asking for them went wrong."""
     command = [sys.executable, "-P", str(Path(__file__).with_name("adapters.py"))]
     windowless = getattr(subprocess, "CREATE_NO_WINDOW", 0)
-    with suppress(OSError, subprocess.SubprocessError, ValueError, IndexError):
+    try:
         done = subprocess.run(
             command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_PATIENCE, creationflags=windowless
         )
-        return list(json.loads(done.stdout.splitlines()[-1]))
-    return []
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return [], cause(error)
+    try:
+        return json.loads(done.stdout.splitlines()[-1]), ""
+    except (ValueError, IndexError):
+        return [], ["a driver crashed", *done.stderr.decode(errors="replace").splitlines()][-1]
 
 
 def _has_plugin() -> bool:

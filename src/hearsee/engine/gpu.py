@@ -1,6 +1,7 @@
 """The one GPU that this process uses: opening it, taking turns on it, and noticing that it has failed.
 
-The WebGPU plug-in keeps a single device for the whole process, so this state is the module's.
+The WebGPU plug-in keeps a single device for the whole process, so this state is the module's. It frees weights and
+scratch space only when that device closes, which it does with the last session on it.
 """
 
 import os
@@ -11,6 +12,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from threading import RLock
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -33,15 +35,18 @@ _WARNING = 2
 
 _turn = RLock()
 _faults: list[str] = []  # logged by the plug-in, which then carries on with buffers full of zeros
-_opened: tuple[Device, ort.InferenceSession] | None = None  # the session keeps the device alive
+_opened: "WeakValueDictionary[Device, ort.InferenceSession]" = WeakValueDictionary()  # one at most
 
 
-def open_gpu(device: Device) -> None:
+def open_gpu(device: Device) -> ort.InferenceSession:
+    """A tiny session, which keeps the GPU open for as long as it is held."""
     with using(device):
-        if _opened is None:
-            _open(device)
-        elif _opened[0] != device:
-            raise DeviceError(f"{device}: this process already uses {_opened[0]}; each GPU needs a process of its own")
+        if session := _opened.get(device):
+            return session
+        for other in list(_opened):
+            raise DeviceError(f"{device}: {other} is in use, and a process can use only one GPU at a time")
+        _opened[device] = session = _open(device)
+        return session
 
 
 def gpu_options(device: Device, capture: bool = False, log: Path | None = None) -> ort.SessionOptions:
@@ -66,13 +71,11 @@ def using(device: Device) -> Iterator[None]:
 
 
 def responds(device: Device) -> bool:
-    """Whether a GPU is open and still computes. One that was lost stays lost until the process ends."""
-    if _opened is None or _opened[0] != device:
-        return False
+    """Whether a GPU can be opened and computes. One that was lost stays so until all that is on it has been dropped."""
     x = np.random.default_rng().random(1, np.float32) + 1
     try:
         with using(device):
-            return bool(_opened[1].run(None, {"x": x})[0] == -x)
+            return bool(open_gpu(device).run(None, {"x": x})[0] == -x)
     except DeviceError:
         return False
 
@@ -93,8 +96,7 @@ def _providers() -> list[ort.OrtEpDevice]:
     return [one for one in ort.get_ep_devices() if one.ep_name == _PROVIDER]
 
 
-def _open(device: Device) -> None:
-    global _opened
+def _open(device: Device) -> ort.InferenceSession:
     import onnxruntime_ep_webgpu
 
     graph = compiled("", [], [Path(__file__)], {}, _build_negation) / "negation.onnx"
@@ -106,7 +108,7 @@ def _open(device: Device) -> None:
     with _environment(switches), _without_harmless_output():
         if not _providers():
             ort.register_execution_provider_library("webgpu", onnxruntime_ep_webgpu.get_library_path())
-        _opened = device, ort.InferenceSession(graph, gpu_options(device), enable_fallback=False)
+        return ort.InferenceSession(graph, gpu_options(device), enable_fallback=False)
 
 
 def _log(_severity: int, _category: str, _logger: str, _place: str, message: str) -> None:

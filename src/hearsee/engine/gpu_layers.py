@@ -9,6 +9,7 @@ from hearsee.engine.linear import Linear, block_linear, float_linear
 from hearsee.media.arrays import Floats
 
 BUFFER_BYTES = 128 << 20  # every WebGPU device can bind this much at once, and many no more
+_SCORE_BYTES = BUFFER_BYTES // 4  # the runtime keeps scratch buffers of every size that it has needed
 _BLOCK = 32  # weights that share a scale
 
 
@@ -40,6 +41,21 @@ def fused_attention(
     return graph.multi_op("com.microsoft.MultiHeadAttention", 1 + len(past), *operands, num_heads=heads, scale=1.0)
 
 
+def plain_attention(graph: Graph, qkv: Value, bias: Value, heads: int, longest: int) -> Value:
+    """Unscaled self-attention, from (3 * heads, n, head_size) to (heads, n, head_size), where n <= `longest`.
+
+    It takes a few heads at a time: past the buffer limit, the runtime's kernels are wrong without a word.
+    """
+    step = max(1, _SCORE_BYTES // (longest**2 * np.dtype(graph.floats).itemsize))
+    groups = []
+    for first in range(0, heads, step):
+        last = min(first + step, heads)
+        q, k, v = (graph.op("Slice", qkv, [first + offset], [last + offset]) for offset in (0, heads, 2 * heads))
+        scores = graph.op("Add", graph.op("MatMul", q, graph.op("Transpose", k, perm=[0, 2, 1])), bias)
+        groups.append(graph.op("MatMul", graph.op("Softmax", scores), v))
+    return _joined(graph, groups, axis=0)
+
+
 def norm_of_sum(graph: Graph, x: Value, gain: Floats, bias: Floats, epsilon: float) -> Value | None:
     """Layer norm in one kernel with the addition of two like tensors that has just given `x`, if one has."""
     if not (terms := graph.retract(x, "Add")):
@@ -60,5 +76,5 @@ def _runs(count: int, item_bytes: int) -> list[tuple[int, int]]:
     return [(first, min(first + step, count)) for first in range(0, count, step)]
 
 
-def _joined(graph: Graph, slices: list[Value]) -> Value:
-    return graph.op("Concat", *slices, axis=-1) if len(slices) > 1 else slices[0]
+def _joined(graph: Graph, slices: list[Value], axis: int = -1) -> Value:
+    return graph.op("Concat", *slices, axis=axis) if len(slices) > 1 else slices[0]

@@ -25,6 +25,7 @@ class GpuTensor:
 
     def __init__(self, value: ort.OrtValue, device: Device, dtype: DTypeLike) -> None:
         self.value, self.device, self.dtype, self.shape = value, device, np.dtype(dtype), tuple(value.shape())
+        self._keeps_open = open_gpu(device)
         self.nbytes = math.prod(self.shape) * self.dtype.itemsize
         profile.allocated(self)
 
@@ -68,7 +69,7 @@ class GpuSession:
         self, path: Path, device: Device, *, capture: bool = False, log: Path | None = None, instead: bytes = b""
     ) -> None:
         self.device, self.captures = device, capture
-        open_gpu(device)
+        self._keeps_open = open_gpu(device)
         with using(device):
             options = gpu_options(device, capture, log)
             options.add_session_config_entry("session.model_external_initializers_file_folder_path", str(path.parent))

@@ -10,7 +10,7 @@ from typing import Generic, Literal, Protocol, TypeVar
 from hearsee.engine.devices import CPU, Device, choose
 from hearsee.engine.options import EngineOptions
 from hearsee.engine.profile import stage
-from hearsee.errors import DeviceError, HearseeWarning, OutOfMemoryError
+from hearsee.errors import DeviceError, HearseeWarning, OutOfMemoryError, WrongResultError
 
 Model = TypeVar("Model")
 
@@ -54,6 +54,7 @@ class Placement(Generic[Model]):
     def __init__(self, family: Family[Model], options: EngineOptions) -> None:
         self._family, self._options, self._lock = family, options, Lock()
         self._placed: tuple[Model, Place] | None = None
+        self.last: Place  # where the model is, or was until a named device failed
         with stage("find devices"):
             self._wanted = choose(options.device)
         if self._wanted.kind == "software":
@@ -64,6 +65,7 @@ class Placement(Generic[Model]):
         with self._lock:
             if self._placed is None:
                 self._placed = self._settle(self._first_build(), None)
+                self.last = self._placed[1]
             return self._placed
 
     def give_up(self, place: Place, error: DeviceError) -> None:
@@ -72,6 +74,7 @@ class Placement(Generic[Model]):
             if self._placed and self._placed[1] is place:  # or another thread has moved on already
                 self._placed = None
                 self._placed = self._settle(self._next_build(place.build, error), error)
+                self.last = self._placed[1]
 
     def _first_build(self) -> Build | None:
         precision = self._options.precision
@@ -116,11 +119,11 @@ class Placement(Generic[Model]):
     def _on_gpu(self, build: Build) -> tuple[Model, Place]:
         from hearsee.engine.attention_check import attention_fault
         from hearsee.engine.gpu import open_gpu
-        from hearsee.engine.verdicts import WrongResultError, checked
+        from hearsee.engine.verdicts import checked
 
         device, family = self._wanted, self._family
         with stage("open the GPU", whole=True):
-            checked(device, "opening", lambda: open_gpu(device), lambda _: "")
+            _keeps_open = checked(device, "opening", lambda: open_gpu(device), lambda _: "")
             try:
                 if build.kernels == "fused":
                     checked(device, "fused attention", lambda: device, attention_fault)

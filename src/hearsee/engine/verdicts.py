@@ -1,9 +1,11 @@
 """Remembers whether a check passed on an adapter and driver, so that it is made once."""
 
+import faulthandler
 import hashlib
 import json
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+import os
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import TypeVar
@@ -13,15 +15,10 @@ from filelock import FileLock
 from hearsee.engine.cache import cache_folder
 from hearsee.engine.devices import Device
 from hearsee.engine.runtime import RUNTIME_VERSION
-from hearsee.errors import DeviceError, MediaError
+from hearsee.errors import MediaError, WrongResultError
 from hearsee.media.output import write_atomically
 
 _Subject = TypeVar("_Subject")
-_MOST_CRASHES = 2  # once may have been a kill or a power cut
-
-
-class WrongResultError(DeviceError):
-    """A check has failed, now or on an earlier run."""
 
 
 def checked(device: Device, name: str, load: Callable[[], _Subject], check: Callable[[_Subject], str]) -> _Subject:
@@ -29,22 +26,20 @@ def checked(device: Device, name: str, load: Callable[[], _Subject], check: Call
 
     Errors that either raises are not remembered, since memory that is short today may be free tomorrow.
     """
+    if os.environ.get("HEARSEE_SKIP_GPU_CHECKS"):  # to trace a build that fails them
+        return load()
     identity = [device.name, device.backend, device.driver, version("onnxruntime-ep-webgpu"), RUNTIME_VERSION, name]
     path = cache_folder() / "verdicts" / f"{hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:32]}.json"
     with ExitStack() as turn:
-        if _read(path)[0] is None:
+        if _verdict(path) is None:
             with suppress(OSError):  # with a read-only cache, every run checks
                 turn.enter_context(FileLock(path.with_suffix(".lock")))
-        fault, crashes = _read(path)
-        if fault is None and crashes >= _MOST_CRASHES:
-            fault = "its driver crashed when it was checked"
-        if fault is None:
-            _write(path, identity, None, crashes + 1)  # stays only if the process dies
-            try:
+        if (fault := _verdict(path)) is None:
+            with _noting_a_crash(path.with_suffix(".crash")):
                 subject = load()
                 fault = check(subject)
-            finally:
-                _write(path, identity, fault, crashes)
+            with suppress(MediaError):
+                write_atomically(path, json.dumps({"of": identity, "fault": fault}).encode())
         elif not fault:
             subject = load()
     if fault:
@@ -52,15 +47,25 @@ def checked(device: Device, name: str, load: Callable[[], _Subject], check: Call
     return subject
 
 
-def _read(path: Path) -> tuple[str | None, int]:
-    """The fault, which is empty for a pass and None if there is no verdict, and the count of unfinished checks."""
+def _verdict(path: Path) -> str | None:
+    """The fault, which is empty for a pass, or None if there is no verdict."""
+    with suppress(OSError):
+        if path.with_suffix(".crash").stat().st_size:
+            return f"its driver crashed when it was checked (delete {path.parent} to try again)"
     try:
-        verdict = json.loads(path.read_bytes())
-        return verdict["fault"], int(verdict["crashes"])
+        return str(json.loads(path.read_bytes())["fault"])
     except (OSError, ValueError, TypeError, KeyError):
-        return None, 0
+        return None
 
 
-def _write(path: Path, identity: list[str], fault: str | None, crashes: int) -> None:
-    with suppress(MediaError):
-        write_atomically(path, json.dumps({"of": identity, "fault": fault, "crashes": crashes}).encode())
+@contextmanager
+def _noting_a_crash(note: Path) -> Iterator[None]:
+    """Leave `note` with something in it if the process crashes meanwhile, but not if it is killed."""
+    with ExitStack() as undo:
+        if not faulthandler.is_enabled():  # a program's own handler could not be put back
+            with suppress(OSError):
+                note.touch()
+                undo.callback(note.unlink, missing_ok=True)
+                faulthandler.enable(undo.enter_context(note.open("w")))
+                undo.callback(faulthandler.disable)
+        yield

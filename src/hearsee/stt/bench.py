@@ -1,5 +1,6 @@
 """Times a model on one device, as a user meets it: loading, a short clip and a long recording."""
 
+import signal
 import statistics
 import time
 import warnings
@@ -36,8 +37,8 @@ class Timing:
 
 
 def bench(model: str, device: str, **options: Any) -> Timing:
-    """Each call takes a process of its own, since one process can use only one GPU."""
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+    """Each call takes a process of its own, so that a driver's crash ends only that. Ctrl-C ends it without a word."""
+    with ProcessPoolExecutor(1, get_context("spawn"), signal.signal, (signal.SIGINT, signal.SIG_DFL)) as pool:
         try:
             return pool.submit(_timing, model, device, options).result()
         except DeviceError as error:
@@ -51,7 +52,7 @@ def _timing(model: str, device: str, options: dict[str, Any]) -> Timing:
         clip = np.concatenate(list(recording))
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        Transcriber(model, device=device, **options)  # downloads, compiles and checks
+        Transcriber(model, device=device, **options)  # downloads, compiles and checks; dropping it closes the GPU
         began = time.perf_counter()
         stt = Transcriber(model, device=device, **options)
         load = time.perf_counter() - began

@@ -28,7 +28,7 @@ _WRONG = -1.2  # worth sampling; above it the audio is merely hard, and samples 
 _CONFIDENT = -0.6  # for text that has other evidence against it
 
 _CLEARLY_SPEECH = 0.55  # a score of the listener that music and clatter seldom reach
-_TEMPERATURES = (0.2, 0.5, 0.8)  # sampled together, in one batch
+_TEMPERATURES = (0.2, 0.5, 0.8)  # sampled together, in one batch if the model has room
 _MOST_RESCUES = 3  # passes within passes
 
 # Frames.
@@ -83,7 +83,8 @@ class Reviewer:
             return self._in_pieces(window, pieces, language, rescues)
         if _looks_wrong(attempt, _WRONG):
             samples = [Attempt(window, attempt.encoded, language, temperature) for temperature in _TEMPERATURES]
-            decode(self.model, samples, self.stop)
+            for first in range(0, len(samples), self.model.batch_rows):
+                decode(self.model, samples[first : first + self.model.batch_rows], self.stop)
             attempt = max(attempt, *samples, key=_merit)
 
         draft = attempt.draft

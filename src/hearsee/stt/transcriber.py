@@ -61,12 +61,12 @@ class Transcriber:
     @property
     def device(self) -> Device:
         """Where the model runs now."""
-        return self._placement.current()[1].device
+        return self._placement.last.device
 
     @property
     def build(self) -> str:
         """In what numbers it runs there, in words."""
-        return str(self._placement.current()[1].build)
+        return str(self._placement.last.build)
 
     @property
     def languages(self) -> list[str]:

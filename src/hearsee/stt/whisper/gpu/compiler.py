@@ -38,7 +38,7 @@ def _overflowing(reference: Trial, names: list[str]) -> list[str]:
     """The parts that take in or compute large values."""
     found = []
     for before, part in zip([None, *names], names, strict=False):
-        peaks = [] if part == VOCABULARY else [reference.peak(part)]  # logits stay under 100
+        peaks = [] if part == VOCABULARY else [reference.peak(part)]  # logits stay far below the limit
         if part.endswith("encoder_attn"):
             peaks.append(reference.peak(CROSS_CACHE))
         if before not in (None, CROSS_CACHE):

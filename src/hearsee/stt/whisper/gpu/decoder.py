@@ -96,7 +96,9 @@ class GpuDecoderBuilder(DecoderBuilder):
             return result if graph.floats == np.float32 else graph.cast(result, np.float32)
 
         groups, rest = op("Reshape", logits(shortlist.grouped.ravel()), [0, 1, GROUPS, -1]), logits(shortlist.rest)
-        best, sums = (op(kind, groups, [3], keepdims=0) for kind in ("ReduceMax", "ReduceLogSumExp"))
+        peaks = op("ReduceMax", groups, [3])
+        sums = op("ReduceLogSumExp", op("Sub", groups, peaks), [3], keepdims=0)  # alone, it would overflow at 89
+        best = op("Squeeze", peaks, [3])
         places = graph.cast(op("ArgMax", groups, axis=3, keepdims=0), np.float32)
         return {"shortlist": op("Concat", best, places, sums, rest, axis=2)}
 

@@ -5,12 +5,13 @@ They are apart because an encoding is far smaller than its keys and values, and 
 
 import numpy as np
 
-from hearsee.engine.gpu_layers import fused_attention
+from hearsee.engine.gpu_layers import fused_attention, plain_attention
 from hearsee.engine.graph import Value
 from hearsee.engine.linear import Linear
 from hearsee.stt.whisper.encoder import EncoderBuilder
 from hearsee.stt.whisper.layers import Builder
 from hearsee.stt.whisper.parts import CROSS_CACHE
+from hearsee.stt.whisper.spec import ENCODER_POSITIONS
 
 
 class GpuEncoderBuilder(EncoderBuilder):
@@ -35,11 +36,10 @@ class GpuEncoderBuilder(EncoderBuilder):
         return graph.op("Squeeze", mixed, [0])
 
     def _mix_plain(self, projected: Value) -> Value:
-        op = self.graph.op
-        heads = op("Transpose", op("Reshape", projected, [0, 3 * self.spec.encoder_heads, -1]), perm=[1, 0, 2])
-        q, k, v = self.graph.multi_op("Split", 3, heads, num_outputs=3)
-        scores = op("Add", op("MatMul", q, op("Transpose", k, perm=[0, 2, 1])), self._score_bias())
-        return op("Reshape", op("Transpose", op("MatMul", op("Softmax", scores), v), perm=[1, 0, 2]), [0, -1])
+        op, heads = self.graph.op, self.spec.encoder_heads
+        by_head = op("Transpose", op("Reshape", projected, [0, 3 * heads, -1]), perm=[1, 0, 2])
+        mixed = plain_attention(self.graph, by_head, self._score_bias(), heads, ENCODER_POSITIONS)
+        return op("Reshape", op("Transpose", mixed, perm=[1, 0, 2]), [0, -1])
 
     def _score_bias(self) -> Value:
         """`bias` in the present float type. The fused kernel wants it as (1, 1, n, n)."""

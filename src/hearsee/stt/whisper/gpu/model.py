@@ -10,7 +10,7 @@ import numpy as np
 from hearsee.engine.devices import Device
 from hearsee.engine.gpu_session import GpuSession, Tensor
 from hearsee.engine.placement import Place
-from hearsee.errors import DeviceError
+from hearsee.errors import WrongResultError
 from hearsee.media.arrays import Array, Flags, Floats
 from hearsee.stt.whisper.context import Context
 from hearsee.stt.whisper.gpu.shortlist import Shortlist
@@ -170,4 +170,4 @@ class GpuBatch(Batch):
 
 def _require_finite(values: Array, device: Device) -> None:
     if not np.isfinite(values).all():
-        raise DeviceError(f"{device}: its results overflowed")
+        raise WrongResultError(f"{device}: its results overflowed")

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from hearsee.engine.placement import Build
+from hearsee.errors import WrongResultError
 from hearsee.media.arrays import Floats
 from hearsee.stt.whisper.context import Context
 from hearsee.stt.whisper.model import Encoded, Whisper
@@ -21,8 +22,8 @@ _STEPS = 8
 _MERGES = 20
 _BATCHES = ((0,), (1, 1, 1))  # of windows
 
-# The median relative error of the encoding's rows, and the largest error of a logit in nats. When rounded, sound kernels
-# give up to a third of these with OpenAI's checkpoints. A mean would be ruled by padding, which is chaotic in large ones.
+# The median relative error of the encoding's rows, and the largest error of a logit in nats. With rounding, sound
+# kernels give up to a third of these on OpenAI's checkpoints. A mean would be ruled by the padding, which is chaotic.
 _EXACT, _ROUNDED = (1e-3, 0.02), (0.15, 1.5)
 
 
@@ -38,7 +39,10 @@ def write_reference(folder: Path, model: Whisper, power: Floats, tokens: list[in
 
 def find_fault(model: Whisper, folder: Path, build: Build) -> str:
     limits = _ROUNDED if build.half or build.precision in ("auto", "int8") else _EXACT
-    state_error, logit_error = errors(model, folder)
+    try:
+        state_error, logit_error = errors(model, folder)
+    except WrongResultError:
+        return f"its results overflow with {build}"
     if not state_error <= limits[0]:
         return f"its encoding differs from the CPU's by {state_error:.2%} with {build}"
     if not logit_error <= limits[1]:

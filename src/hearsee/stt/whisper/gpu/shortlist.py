@@ -14,7 +14,7 @@ GROUPS = 256  # also the number of threads that search them
 
 
 class Shortlist:
-    """A row is each group's best logit, its place in the group, the log of the group's sum, and then the rest."""
+    """A row is each group's best logit, its place in the group, the log of its sum over the best, and the rest."""
 
     def __init__(self, spec: Spec) -> None:
         notes = np.unique(np.array(spec.suppressed, np.int64))
@@ -29,7 +29,8 @@ class Shortlist:
     def scores(self, rows: Floats) -> list[Scores]:
         best, places, sums, ungrouped, notes, special = np.split(rows, self._borders, axis=1)
         words = np.concatenate([best, ungrouped], axis=1)
+        places = places.clip(0, self.grouped.shape[1] - 1)  # from a faulty driver, which the probe then finds out
         ids = np.empty(words.shape, np.int64)
         ids[:, :GROUPS], ids[:, GROUPS:] = self.grouped[np.arange(GROUPS), places.astype(np.int64)], self._ungrouped
-        totals = np.log(np.exp(np.concatenate([sums, ungrouped], axis=1), dtype=np.float64).sum(axis=1)).tolist()
+        totals = np.log(np.exp(np.concatenate([best + sums, ungrouped], axis=1), dtype=np.float64).sum(axis=1)).tolist()
         return list(map(Scores, words, ids, totals, notes, special))
