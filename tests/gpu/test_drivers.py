@@ -40,6 +40,19 @@ print(dispatches.value - before, held.value)
 del model, batch
 print(held.value)
 """
+SMALL_CARD = """
+import ctypes, os, sys, hearsee
+
+def used(precision):
+    stt = hearsee.Transcriber("tiny", device="gpu:0", precision=precision)
+    text = stt.transcribe(sys.argv[2], language="en").text
+    return ctypes.c_long.in_dll(ctypes.CDLL(sys.argv[1]), "held").value >> 20, text
+
+for precision in ("int8", "auto"):  # a check takes more room than this short clip
+    hearsee.Transcriber("tiny", device="gpu:0", precision=precision)
+os.environ["DRIVER_MEGABYTES"] = str(used("int8")[0] + 2)
+print(used("auto")[1])
+"""
 VOICE, TEXT, _ = speech([1, 2, 3, 4, 5], pause=2.5)
 
 
@@ -90,6 +103,14 @@ def test_the_card_that_is_named_does_the_work_in_few_dispatches_and_is_left_empt
     dispatches, held, held_afterwards = map(int, run.stdout.split())
     assert 0 < dispatches <= 4 * 16 + 14  # for each of the four layers, and around them
     assert (held > 80e6, held_afterwards) == (True, 0)
+
+
+def test_a_card_too_small_for_the_default_build_gets_int8(drivers, tmp_path):
+    (folder, environment), (voice, text, _) = drivers, speech([1])
+    command = [sys.executable, "-c", SMALL_CARD, folder / "Big.so", write_media(tmp_path / "a.flac", voice, "flac")]
+    run = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert words(run.stdout) == words(text)
+    assert "gpu:0 (Big): out of memory; going on there with int8 weights" in run.stderr
 
 
 @pytest.mark.parametrize(("fault", "cause"), [("lost", "the connection to it was lost"), ("memory", "out of memory")])

@@ -26,7 +26,8 @@ class Build:
 
     def __str__(self) -> str:
         arithmetic = "float16" if self.half else "float32"
-        numbers = arithmetic if self.precision in ("float16", "float32") else f"int8 and {arithmetic}"
+        forms = {"auto": f"int8 and {arithmetic}", "int8": f"int8 weights and {arithmetic}"}
+        numbers = forms.get(self.precision, arithmetic)
         return numbers if self.kernels == "fused" else f"{numbers}, {self.kernels}"
 
 
