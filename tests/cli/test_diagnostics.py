@@ -37,7 +37,6 @@ def test_without_a_driver_the_cpu_works_in_silence_and_gpu_says_what_to_install(
 
 def test_without_a_loader_gpu_names_the_package(monkeypatch):
     monkeypatch.setattr(devices, "_has_loader", lambda: False)
-    monkeypatch.setattr(devices, "gpus", devices.gpus.__wrapped__)
     with pytest.raises(DeviceError, match="libvulkan1"):
         devices.choose("gpu")
 

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import click
 from hearsee.cli.diagnostics import Diagnostics
 from hearsee.cli.flags import flags_for, model_flag, values_for
 from hearsee.cli.terminal import status
+from hearsee.engine.devices import start_listing
 from hearsee.engine.options import EngineOptions
 from hearsee.errors import MediaError
 from hearsee.stt.formats import FORMATS, format_for
@@ -42,12 +44,15 @@ def transcribe(file: str, model: str, format_name: str | None, output: str | Non
         raise MediaError("--trace reads the input a second time, so it needs a file and not a pipe")
     diagnostics.check(target, [sys.stdin.fileno() if file == "-" else Path(file)])
 
+    engine = EngineOptions(**values_for(EngineOptions, options))
+    start_listing(engine.device)
+
     from hearsee.stt.recording import Recording
     from hearsee.stt.transcriber import Transcriber
 
     # The input is opened first, so that a wrong name does not wait for a download.
     with Recording(sys.stdin.buffer if file == "-" else file) as recording, diagnostics.profiled(), status() as line:
-        transcriber = Transcriber(model, notify=line.begin, **values_for(EngineOptions, options))
+        transcriber = Transcriber(model, notify=line.begin, **asdict(engine))
         line.begin("Transcribing")
         settings = {"progress": line.advance, **values_for(TranscribeOptions, options)}
         form = FORMATS[format_name]

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
+from threading import Lock, Thread
 from typing import Any
 
 from hearsee.errors import DeviceError, cause
@@ -18,6 +19,8 @@ from hearsee.errors import DeviceError, cause
 _KINDS = {"DiscreteGPU": "discrete", "IntegratedGPU": "integrated", "CPU": "software", "Unknown": "other"}
 _LINUX_NODES = ("dri/renderD*", "nvidia[0-9]*", "dxg", "mali*", "kgsl*")  # under /dev; every GPU driver makes one
 _PATIENCE = 20  # seconds for the drivers to answer
+
+_asking = Lock()
 
 
 @dataclass(frozen=True)
@@ -51,12 +54,12 @@ def devices() -> list[Device]:
     return [*gpus(), CPU]
 
 
-@cache
 def gpus() -> tuple[Device, ...]:
     if not _has_plugin() or not _has_loader():
         return ()
     kinds, system = list(_KINDS.values()), platform.release()  # on a Mac, the driver is part of the system
-    adapters = [(_KINDS.get(adapter["adapter_type"], "other"), adapter) for adapter in _listing()[0]]
+    with _asking:
+        adapters = [(_KINDS.get(adapter["adapter_type"], "other"), adapter) for adapter in _listing()[0]]
     adapters.sort(key=lambda pair: kinds.index(pair[0]))
     return tuple(
         Device(f"gpu:{index}", one["device"], kind, one["backend_type"], one["float16"], one["description"] or system)
@@ -66,7 +69,7 @@ def gpus() -> tuple[Device, ...]:
 
 def choose(choice: str) -> Device:
     """The device that `auto`, `cpu`, `gpu` or `gpu:N` means."""
-    if choice == "cpu" or (choice == "auto" and not _may_have_hardware()):
+    if not _needs_listing(choice):
         return CPU
     hardware = [one for one in gpus() if one.kind != "software"]
     if choice == "auto":
@@ -79,6 +82,12 @@ def choose(choice: str) -> Device:
         if gpu.id == choice:
             return gpu
     raise DeviceError(f"there is no {choice}; this computer has {', '.join(map(str, gpus()))}")
+
+
+def start_listing(choice: str) -> None:
+    """Ask the drivers in the background, if `choose` will have to. That takes as long as importing the runtime."""
+    if _needs_listing(choice):
+        Thread(target=gpus, daemon=True).start()
 
 
 def why_no_gpu() -> str:
@@ -109,6 +118,10 @@ def _listing() -> tuple[list[dict[str, Any]], str]:
         return json.loads(done.stdout.splitlines()[-1]), ""
     except (ValueError, IndexError):
         return [], ["a driver crashed", *done.stderr.decode(errors="replace").splitlines()][-1]
+
+
+def _needs_listing(choice: str) -> bool:
+    return choice != "cpu" and (choice != "auto" or _may_have_hardware())
 
 
 def _has_plugin() -> bool:
