@@ -1,6 +1,6 @@
 """Whisper on a GPU beside transformers on PyTorch CUDA in float16: from samples to a fixed number of tokens.
 
-Both run the same random weights. It needs a CUDA build of torch, and transformers; without CUDA only hearsee is timed.
+Both run the same random weights. It needs transformers, and a CUDA build of torch.
 """
 
 import argparse
@@ -48,11 +48,12 @@ def ours(model, clips, tokens):
 def theirs(model, clips, tokens, **settings):
     """Greedy and without timestamps, which is its fastest."""
     extractor = transformers.WhisperFeatureExtractor(feature_size=model.config.num_mel_bins)
+    device = model.device.type
 
     def work():
-        features = extractor(clips, sampling_rate=SAMPLE_RATE, return_tensors="pt", device="cuda").input_features
+        features = extractor(clips, sampling_rate=SAMPLE_RATE, return_tensors="pt", device=device).input_features
         with torch.inference_mode():
-            found = model.generate(features.cuda().half(), min_new_tokens=tokens, max_new_tokens=tokens, **settings)
+            found = model.generate(features.to(device).half(), min_new_tokens=tokens, max_new_tokens=tokens, **settings)
         assert found.cpu().shape[1] >= tokens
 
     return work
@@ -69,9 +70,9 @@ def median_seconds(work, runs):
 
 
 def measure(size, arguments, targets):
-    random, has_cuda = np.random.default_rng(0), torch.cuda.is_available()
+    random = np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as folder:
-        peer = write_twin(size, Path(folder), "cuda" if has_cuda else "cpu")
+        peer = write_twin(size, Path(folder), arguments.peer_device)
         family = WhisperFamily(folder, usable_threads(None), lambda stage: None)
         model, place = Placement(family, EngineOptions(arguments.device, None, arguments.precision)).current()
     print(f"{size}: {place.device}, {place.build}", flush=True)
@@ -81,12 +82,12 @@ def measure(size, arguments, targets):
         clips = list(random.normal(0, 0.1, (count, seconds * SAMPLE_RATE)).astype(np.float32))
         runs = arguments.runs if count == 1 else 1
         own = median_seconds(lambda clips=clips, tokens=tokens: ours(model, clips, tokens), runs)
-        peers = [median_seconds(theirs(peer, clips, tokens), runs)] if has_cuda else []
-        if has_cuda and arguments.compiled and name == "30 s":
+        peers = [median_seconds(theirs(peer, clips, tokens), runs)]
+        if arguments.compiled and name == "30 s":
             peers.append(median_seconds(theirs(peer, clips, tokens, cache_implementation="static"), runs))
         cells = [f"{other * 1e3:.0f} ms ({other / own:.2f}x)" for other in peers]
         rows.append([size, name, f"{own * 1e3:.0f} ms", *cells, *[""] * (2 - len(cells))])
-        if peers and count == 1:
+        if count == 1:
             targets.at_least(f"{size}, {name}: times the speed of transformers", peers[0] / own, 2.5)
         if arguments.profile and name == "30 s":
             with hearsee.Profile() as profile:
@@ -100,6 +101,7 @@ def main():
     parser.add_argument("--models", nargs="+", choices=SHAPES, default=["base", "small", "turbo", "large"])
     parser.add_argument("--jobs", nargs="+", choices=JOBS, default=list(JOBS))
     parser.add_argument("--device", default="gpu")
+    parser.add_argument("--peer-device", default="cuda", help="mps on a Mac; cpu only tries the script out")
     parser.add_argument("--precision", default="auto")
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--compiled", action="store_true", help="also time the peer under torch.compile")
