@@ -24,7 +24,7 @@ from hearsee.errors import DeviceError, HearseeError, OutOfMemoryError, cause
 _PROVIDER = "WebGpuExecutionProvider"
 _SETTINGS = {
     "powerPreference": "high-performance",  # the order in which `devices.py` numbers adapters
-    "validationMode": "wgpuOnly",  # without it, a buffer that could not be allocated is used all the same
+    "validationMode": "wgpuOnly",  # commands on a buffer that could not be allocated must not reach the driver
     "preferredLayout": "NCHW",  # or the runtime rewrites the graph, moving transposes through it
     "enableInt64": "1",  # or index arithmetic would go back to the CPU
     "enableMatmulFp32Accumulation": "1",

@@ -127,7 +127,8 @@ class Transcriber:
         def remaining() -> Iterator[Window]:
             yield from list(unfinished)
             for window in windows:
-                unfinished.append(window)
+                if window.speech.any():  # the others only mark progress
+                    unfinished.append(window)
                 yield window
 
         while True:
