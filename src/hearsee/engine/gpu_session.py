@@ -30,7 +30,7 @@ class GpuTensor:
         profile.allocated(self)
 
     def write(self, array: Array) -> None:
-        source = np.ascontiguousarray(np.broadcast_to(array, self.shape), self.dtype)
+        source = np.ascontiguousarray(array, self.dtype)
         with using(self.device):
             self.value.update_inplace(source)
         profile.copied("to", self.nbytes)

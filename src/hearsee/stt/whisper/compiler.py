@@ -31,8 +31,9 @@ def compile_checkpoint(source: Path, target: Path, build: Build, threads: int) -
     held_out, *others = (_example(scene, encode_unmerged(model, scene)) for scene in rest)
     encoded = encode_unmerged(model, main)
     plan = Plan(fit_listener([_example(main, encoded), *others], held_out))
-    tokens = own_tokens(model, main, encoded)
-    reference = Trial.run(model, encoded, tokens)
+    if build.gpu or build.precision != "float32":  # the CPU's float32 is compared with nothing
+        tokens = own_tokens(model, main, encoded)
+        reference = Trial.run(model, encoded, tokens)
     if build.gpu:
         write_reference(target, model, main.power, tokens)
     del model  # its weights are about to be overwritten

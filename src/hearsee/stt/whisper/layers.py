@@ -36,6 +36,7 @@ class Plan:
 class Builder(ABC):
     def __init__(self, graph: Graph, checkpoint: Checkpoint, plan: Plan) -> None:
         self.graph, self.checkpoint, self.plan, self.spec = graph, checkpoint, plan, checkpoint.spec
+        self._made: dict[object, Value] = {}
 
     @abstractmethod
     def build(self) -> dict[str, Value]:
@@ -65,6 +66,12 @@ class Builder(ABC):
 
     def _after_gelu(self, x: Value, part: str, layer: Linear) -> Value:
         return self._linear(x, part, layer)
+
+    def _once(self, name: str, make: Callable[[], Value]) -> Value:
+        """A value that all layers of one float type share."""
+        key = name, self.graph.floats
+        self._made[key] = self._made.get(key) or make()
+        return self._made[key]
 
     def _tap(self, name: str, x: Value) -> Value:
         self.graph.taps[name] = x

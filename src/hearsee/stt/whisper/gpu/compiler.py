@@ -26,7 +26,7 @@ def write_for_gpu(
 ) -> dict[str, object]:
     names = parts(checkpoint.spec)
     wide = _overflowing(reference, names) if build.half else names
-    # One token at a time, the decoder is faster with int8 weights. The encoder only gets smaller.
+    # The decoder multiplies vectors, for which the runtime has a kernel only with int8 weights.
     int8 = {"int8": names, "auto": names[names.index(CROSS_CACHE) + 1 :]}.get(build.precision, [])
     plan = replace(plan, int8=frozenset(int8), half=frozenset(names).difference(wide))
     plan = replace(plan, fused=build.kernels != "plain kernels", fused_attention=build.kernels == "fused")

@@ -10,8 +10,6 @@ Outputs:
     new_self_*, new_cross_*     to be bound to the memory of their inputs
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
 from hearsee.engine.gpu_layers import fused_attention, look_up
@@ -34,7 +32,6 @@ class GpuDecoderBuilder(DecoderBuilder):
         graph.floats = plan.floats("decoder.layers.0.self_attn")
         self.bias_floats = graph.floats
         self.cross_bias = graph.input("cross_bias", graph.floats, ["batch", 1, 1, "n"])
-        self._made: dict[object, Value] = {}
 
     def _embedded(self) -> Value:
         graph = self.graph
@@ -101,9 +98,3 @@ class GpuDecoderBuilder(DecoderBuilder):
         best = op("Squeeze", peaks, [3])
         places = graph.cast(op("ArgMax", groups, axis=3, keepdims=0), np.float32)
         return {"shortlist": op("Concat", best, places, sums, rest, axis=2)}
-
-    def _once(self, name: str, make: Callable[[], Value]) -> Value:
-        """A value that all layers of one float type share."""
-        key = name, self.graph.floats
-        self._made[key] = self._made.get(key) or make()
-        return self._made[key]

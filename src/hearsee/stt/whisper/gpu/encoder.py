@@ -3,8 +3,6 @@
 They are apart because an encoding is far smaller than its keys and values, and windows wait as encodings.
 """
 
-import numpy as np
-
 from hearsee.engine.gpu_layers import fused_attention, plain_attention
 from hearsee.engine.graph import Value
 from hearsee.engine.linear import Linear
@@ -16,8 +14,6 @@ from hearsee.stt.whisper.spec import ENCODER_POSITIONS
 
 class GpuEncoderBuilder(EncoderBuilder):
     """Its own output is `state`, shaped (m, width)."""
-
-    _spread: tuple[object, Value] = None, ""  # the newest result of `_score_bias`, and what it was made for
 
     def _for_decoder(self, x: Value, state: Value) -> dict[str, Value]:
         return {"state": self.graph.op("Identity", state)}
@@ -32,24 +28,22 @@ class GpuEncoderBuilder(EncoderBuilder):
     def _mix_fused(self, projected: Value) -> Value:
         graph = self.graph
         q, k, v = graph.multi_op("Split", 3, graph.op("Unsqueeze", projected, [0]), axis=2, num_outputs=3)
-        (mixed,) = fused_attention(graph, q, k, v, self._score_bias(), self.spec.encoder_heads)
+        (mixed,) = fused_attention(graph, q, k, v, self._once(self.bias, self._score_bias), self.spec.encoder_heads)
         return graph.op("Squeeze", mixed, [0])
 
     def _mix_plain(self, projected: Value) -> Value:
         op, heads = self.graph.op, self.spec.encoder_heads
         by_head = op("Transpose", op("Reshape", projected, [0, 3 * heads, -1]), perm=[1, 0, 2])
-        mixed = plain_attention(self.graph, by_head, self._score_bias(), heads, ENCODER_POSITIONS)
+        mixed = plain_attention(self.graph, by_head, self._once(self.bias, self._score_bias), heads, ENCODER_POSITIONS)
         return op("Reshape", op("Transpose", mixed, perm=[1, 0, 2]), [0, -1])
 
     def _score_bias(self) -> Value:
         """`bias` in the present float type. The fused kernel wants it as (1, 1, n, n)."""
-        graph, wanted = self.graph, (self.bias, self.graph.floats)
-        if self._spread[0] != wanted:
-            bias = graph.cast(self.bias, graph.floats)
-            if self.plan.fused_attention:
-                bias = graph.op("Expand", bias, graph.op("Concat", [1, 1], *[graph.op("Shape", bias)] * 2, axis=0))
-            self._spread = wanted, bias
-        return self._spread[1]
+        graph = self.graph
+        bias = graph.cast(self.bias, graph.floats)
+        if not self.plan.fused_attention:
+            return bias
+        return graph.op("Expand", bias, graph.op("Concat", [1, 1], *[graph.op("Shape", bias)] * 2, axis=0))
 
 
 class CrossBuilder(Builder):
@@ -57,16 +51,11 @@ class CrossBuilder(Builder):
 
     def build(self) -> dict[str, Value]:
         graph, outputs = self.graph, {}
-        graph.floats = self.plan.floats(CROSS_CACHE)
-        states: dict[type[np.floating], Value] = {
-            graph.floats: graph.input("states", graph.floats, ["batch", "n", self.spec.width])
-        }
+        given = self.plan.floats(CROSS_CACHE)
+        states = graph.input("states", given, ["batch", "n", self.spec.width])
         for index, layer in enumerate(self.checkpoint.cross_projections()):
-            floats = self.plan.floats(f"decoder.layers.{index // 2}.encoder_attn")
-            states[floats] = states.get(floats) or graph.cast("states", floats)
-            graph.floats = floats
-            heads = graph.op(
-                "Reshape", self._linear(states[floats], CROSS_CACHE, layer), [0, 0, self.spec.decoder_heads, -1]
-            )
+            graph.floats = self.plan.floats(f"decoder.layers.{index // 2}.encoder_attn")
+            x = states if graph.floats == given else self._once(states, lambda: graph.cast(states, graph.floats))
+            heads = graph.op("Reshape", self._linear(x, CROSS_CACHE, layer), [0, 0, self.spec.decoder_heads, -1])
             outputs[f"cross_{index}"] = graph.op("Transpose", heads, perm=[0, 2, 1, 3])
         return outputs
