@@ -3,13 +3,14 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from hearsee.errors import DeviceError, HearseeError, HearseeWarning, MediaError, ModelError, OptionError
+from hearsee.errors import DeviceError, HearseeError, HearseeWarning, InputError, MediaError, ModelError, OptionError
 
 if TYPE_CHECKING:
     from hearsee.engine.devices import Device, devices
     from hearsee.engine.profile import Profile
     from hearsee.engine.trace import Trace
     from hearsee.engine.views import describe
+    from hearsee.programs.program import Program
     from hearsee.stt.results import Segment, Transcript
     from hearsee.stt.transcriber import Transcriber
 
@@ -18,10 +19,12 @@ __all__ = [
     "DeviceError",
     "HearseeError",
     "HearseeWarning",
+    "InputError",
     "MediaError",
     "ModelError",
     "OptionError",
     "Profile",
+    "Program",
     "Segment",
     "Trace",
     "Transcriber",
@@ -37,6 +40,7 @@ _HOMES = {
     "Profile": "hearsee.engine.profile",
     "Trace": "hearsee.engine.trace",
     "describe": "hearsee.engine.views",
+    "Program": "hearsee.programs.program",
     "Segment": "hearsee.stt.results",
     "Transcript": "hearsee.stt.results",
     "Transcriber": "hearsee.stt.transcriber",

@@ -13,6 +13,16 @@ class ModelError(HearseeError):
     """A model cannot be found, downloaded, compiled or loaded."""
 
 
+class MissingMethodError(ModelError, KeyError):
+    """A program has no method of that name."""
+
+    __str__ = ModelError.__str__  # KeyError's would quote the message
+
+
+class InputError(HearseeError, ValueError):
+    """The arguments of a program's method have the wrong number, dtype, sizes or values."""
+
+
 class DeviceError(HearseeError):
     """A GPU is missing, gives wrong results, or has failed."""
 

@@ -21,6 +21,8 @@ from hearsee.engine.devices import Device
 from hearsee.engine.runtime import ort, session_options
 from hearsee.errors import DeviceError, HearseeError, OutOfMemoryError, cause
 
+BUFFER_BYTES = 128 << 20  # every WebGPU device can bind this much at once, and many no more
+
 _PROVIDER = "WebGpuExecutionProvider"
 _SETTINGS = {
     "powerPreference": "high-performance",  # the order in which `devices.py` numbers adapters

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from hearsee.engine.gpu import BUFFER_BYTES
 from hearsee.engine.graph import Graph, Operand, Value
 from hearsee.engine.linear import Linear, block_linear, float_linear
 from hearsee.media.arrays import Floats
 
-BUFFER_BYTES = 128 << 20  # every WebGPU device can bind this much at once, and many no more
 _SCORE_BYTES = BUFFER_BYTES // 4  # the runtime keeps scratch buffers of every size that it has needed
 _BLOCK = 32  # weights that share a scale
 

@@ -31,13 +31,17 @@ class Graph:
         self._weights = weights
         self._serial = itertools.count()
         self._inputs: list[onnx.ValueInfoProto] = []
+        self._declared: list[onnx.ValueInfoProto] = []
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []
 
     def input(self, name: str, dtype: DTypeLike, shape: Sequence[int | str]) -> Value:
-        element = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
-        self._inputs.append(helper.make_tensor_value_info(name, element, shape))
+        self._inputs.append(helper.make_tensor_value_info(name, element_type(dtype), shape))
         return name
+
+    def declare(self, x: Value, dtype: DTypeLike, shape: Sequence[int | str]) -> None:
+        """Tell the runtime's optimiser a shape that it could not infer. Equal names stand for equal sizes."""
+        self._declared.append(helper.make_tensor_value_info(x, element_type(dtype), shape))
 
     def op(self, kind: str, *operands: Operand, **attributes: Any) -> Value:
         """Add an operator, named as `Add` or `com.microsoft.Gelu`, and return its output."""
@@ -67,7 +71,7 @@ class Graph:
         return name
 
     def cast(self, x: Value, dtype: DTypeLike) -> Value:
-        return self.op("Cast", x, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
+        return self.op("Cast", x, to=element_type(dtype))
 
     def switch(self, x: Value, floats: type[np.floating]) -> Value:
         """Compute in another float type from here on, starting with `x`."""
@@ -96,6 +100,10 @@ class Graph:
         for node in graph.node:
             node.input[:] = [public.get(value, value) for value in node.input]
             node.output[:] = [public.get(value, value) for value in node.output]
+        ends = {one.name: one for one in graph.output}
+        for declared in self._declared:
+            entry = ends[public[declared.name]] if declared.name in public else graph.value_info.add(name=declared.name)
+            entry.type.CopyFrom(declared.type)
         opsets = [helper.make_opsetid(domain, version) for domain, version in _OPSETS.items()]
         path.write_bytes(helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION).SerializeToString())
 
@@ -106,14 +114,18 @@ class Graph:
         with self._weights.open("ab") as file:
             file.write(bytes(-file.tell() % _ALIGNMENT))
             place = {"location": self._weights.name, "offset": file.tell(), "length": array.nbytes}
-            file.write(array.data)
+            file.write(array.reshape(-1).view(np.uint8).data)
         return onnx.TensorProto(
             name=name,
             dims=array.shape,
-            data_type=helper.np_dtype_to_tensor_dtype(array.dtype),
+            data_type=element_type(array.dtype),
             data_location=onnx.TensorProto.EXTERNAL,
             external_data=[onnx.StringStringEntryProto(key=key, value=str(value)) for key, value in place.items()],
         )
+
+
+def element_type(dtype: DTypeLike) -> int:
+    return helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
 
 
 def _untyped(names: Sequence[str]) -> list[onnx.ValueInfoProto]:

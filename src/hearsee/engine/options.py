@@ -25,14 +25,9 @@ class Options:
 
 
 @dataclass(frozen=True)
-class EngineOptions(Options):
+class DeviceOptions(Options):
     device: str = option("auto", "Where to run: auto, cpu, gpu or gpu:N. `hearsee devices` lists them.")
     threads: int | None = option(None, "The most CPU cores to use.  [default: all]", short="-t")
-    precision: str = option(
-        "auto",
-        "auto is the fastest that stays accurate. int8 takes least memory on a GPU. float32 is the slower reference.",
-        choices=("auto", "int8", "float16", "float32"),
-    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -40,3 +35,12 @@ class EngineOptions(Options):
             raise OptionError(f"device must be auto, cpu, gpu or gpu:N, not {self.device!r}")
         if self.threads is not None and not (isinstance(self.threads, int) and 1 <= self.threads <= _MOST_THREADS):
             raise OptionError(f"threads must be a whole number from 1 to {_MOST_THREADS}, not {self.threads!r}")
+
+
+@dataclass(frozen=True)
+class EngineOptions(DeviceOptions):
+    precision: str = option(
+        "auto",
+        "auto is the fastest that stays accurate. int8 takes least memory on a GPU. float32 is the slower reference.",
+        choices=("auto", "int8", "float16", "float32"),
+    )

@@ -11,12 +11,19 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import onnxruntime as ort
 
-__all__ = ["RUNTIME_VERSION", "numpy_dtype", "ort", "session_options"]
+__all__ = ["RUNTIME_VERSION", "cpu_features", "numpy_dtype", "ort", "session_options"]
 
 ort.disable_telemetry_events()  # covers a program that imported ONNX Runtime before hearsee
 
 RUNTIME_VERSION: str = ort.__version__
 _FATAL_ONLY = 4  # failures arrive as exceptions; the log would print them a second time
+
+
+def cpu_features() -> list[str]:
+    """They decide which kernels and layouts the runtime picks. Virtual machines give unlike CPUs one name."""
+    from numpy._core._multiarray_umath import __cpu_features__  # type: ignore[import-not-found]
+
+    return sorted(name for name, is_present in __cpu_features__.items() if is_present)
 
 
 def numpy_dtype(name: str) -> np.dtype[Any]:

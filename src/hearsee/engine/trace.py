@@ -1,9 +1,6 @@
 """Named intermediate tensors of a run, their file, and where two runs part ways."""
 
-import io
 import os
-import zipfile
-import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,11 +9,10 @@ import numpy as np
 
 from hearsee.engine.options import TRACE_TOLERANCE
 from hearsee.engine.views import describe
-from hearsee.errors import MediaError, OptionError, cause
+from hearsee.errors import MediaError, OptionError
 from hearsee.media.arrays import Array
-from hearsee.media.output import check_output, write_atomically
-
-_MOST_BYTES = 16 << 30  # a trace of the largest Whisper has under 2 GB
+from hearsee.media.output import check_output
+from hearsee.media.tensors import read_arrays, write_arrays
 
 
 @dataclass(frozen=True)
@@ -49,29 +45,12 @@ class Trace(Mapping[str, Array]):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a NumPy `.npz` file."""
         check_output(Path(path), filter(None, [self._source]))
-        content = io.BytesIO()
-        np.savez(content, allow_pickle=False, **self._tensors)
-        write_atomically(Path(path), content.getvalue())
+        write_arrays(Path(path), self._tensors)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Trace":
         """Read any `.npz` file of numbers."""
-        try:
-            with zipfile.ZipFile(path) as archive:
-                if sum(member.file_size for member in archive.infolist()) > _MOST_BYTES:
-                    raise ValueError(f"it unpacks to more than {_MOST_BYTES >> 30} GB")
-                tensors = {
-                    name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name), allow_pickle=False)
-                    for name in archive.namelist()
-                }
-        except OSError as error:
-            raise MediaError(f"{path}: {cause(error)}") from error
-        except (ValueError, EOFError, MemoryError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
-            raise MediaError(f"{path}: not a trace (.npz): {cause(error)}") from error
-        for name, tensor in tensors.items():
-            if tensor.dtype.kind not in "biuf":
-                raise MediaError(f"{path}: not a trace (.npz): {name!r} is not an array of real numbers")
-        return cls(tensors)
+        return cls(read_arrays(path, "a trace (.npz)"))
 
     def compare(self, other: Mapping[str, Array]) -> list[Difference]:
         """How far each tensor of `other` is from this trace's. Names that only one of them has are left out."""

@@ -1,8 +1,11 @@
 """Downloads from the Hugging Face hub. Nothing else in hearsee uses the network."""
 
+import glob
 import os
 import re
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -44,14 +47,41 @@ def _already_here(hub_id: str, choose: "Chooser") -> Path | None:
     return folder
 
 
+class Snapshot:
+    """One commit of a repository, so that files fetched in several steps belong together."""
+
+    def __init__(self, hub_id: str, revision: str | None = None) -> None:
+        self._hub_id = hub_id
+        self.license: str | None = None
+        with _explained(hub_id):
+            about = HfApi().model_info(hub_id, revision=revision)
+        self._commit, self.names = about.sha, [file.rfilename for file in about.siblings or []]
+
+    def fetch(self, names: list[str]) -> Path:
+        """The folder that then holds them."""
+        patterns = [glob.escape(name) for name in [*names, _CARD]]
+        with _explained(self._hub_id):
+            found = snapshot_download(
+                self._hub_id, revision=self._commit, allow_patterns=patterns, tqdm_class=_TerminalBar
+            )
+        self.license = _license(Path(found))
+        return Path(found)
+
+
 def _download(hub_id: str, choose: "Chooser") -> Path:
+    """By branch, so that the hub's cache records where it points and other programs find the files."""
+    wanted = [*choose(Snapshot(hub_id).names, hub_id), _CARD]
+    with _explained(hub_id):
+        return Path(snapshot_download(hub_id, allow_patterns=wanted, tqdm_class=_TerminalBar))
+
+
+@contextmanager
+def _explained(hub_id: str) -> Iterator[None]:
     advice = "or pass a local folder as the model"
     try:
-        offered = [file.rfilename for file in HfApi().model_info(hub_id).siblings or []]
-        wanted = [*choose(offered, hub_id), _CARD]
-        return Path(snapshot_download(hub_id, allow_patterns=wanted, tqdm_class=_TerminalBar))
-    except ModelError:
-        raise
+        yield
+    except errors.RevisionNotFoundError as error:
+        raise ModelError(f"{hub_id}: has no such tag, branch or commit") from error
     except errors.GatedRepoError as error:
         raise ModelError(f"{hub_id}: is gated; accept its terms on the hub and set HF_TOKEN, {advice}") from error
     except errors.RepositoryNotFoundError as error:

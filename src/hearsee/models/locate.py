@@ -1,9 +1,10 @@
 """From a hub id, folder or file to a local folder. A model that was fetched once is found again without the network."""
 
+import hashlib
 import json
 import os
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -32,8 +33,16 @@ class Download:
         return [Path(self.folder, name) for name in self.files]
 
     @staticmethod
-    def note_path(hub_id: str) -> Path:
-        return cache_folder() / "downloads" / f"{hub_id.replace('/', '--')}.json"
+    def note_path(hub_id: str, choice: str = "") -> Path:
+        """`choice` tells apart several downloads from one repository."""
+        ending = f"--{hashlib.sha256(choice.encode(errors='replace')).hexdigest()[:16]}" if choice else ""
+        return cache_folder() / "downloads" / f"{hub_id.replace('/', '--')}{ending}.json"
+
+    def noted(self, note: Path) -> "Download":
+        with suppress(OSError, MediaError):  # without the note, the next start is only slower
+            note.parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(note, json.dumps(asdict(self)).encode())
+        return self
 
     @classmethod
     def read(cls, note: Path) -> "Download | None":
@@ -42,6 +51,10 @@ class Download:
         except (OSError, ValueError, TypeError):
             return None
         return download if all(path.is_file() for path in download.paths) else None
+
+
+def is_hub_id(name: str) -> bool:
+    return bool(_HUB_ID.fullmatch(name))
 
 
 def full_name(model: str | os.PathLike[str], short_names: Mapping[str, str]) -> str:
@@ -58,15 +71,17 @@ def locate(model: str | os.PathLike[str], short_names: Mapping[str, str], choose
     if os.path.exists(name):  # noqa: PTH110
         folder = Path(name) if Path(name).is_dir() else _folder_of(Path(name), choose)
         return str(folder), folder
-    if not isinstance(model, str) or not _HUB_ID.fullmatch(name):
+    if not isinstance(model, str) or not is_hub_id(name):
         known = ", ".join(short_names)
         raise ModelError(f"{name}: no such folder, and not a hub id (owner/name) or one of: {known}")
     download = Download.read(Download.note_path(name)) or _fetch(name, choose)
     return name, Path(download.folder)
 
 
-def downloads() -> Iterator[Download]:
-    return filter(None, map(Download.read, sorted(cache_folder().glob("downloads/*.json"))))
+def downloads() -> dict[Path, Download]:
+    """By the path of their note."""
+    notes = sorted(cache_folder().glob("downloads/*.json"))
+    return {note: download for note in notes if (download := Download.read(note))}
 
 
 def _folder_of(file: Path, choose: Chooser) -> Path:
@@ -82,8 +97,4 @@ def _fetch(hub_id: str, choose: Chooser) -> Download:
     from hearsee.models import hub  # the hub client takes longer to import than a short job takes
 
     folder, files, license = hub.fetch(hub_id, choose)
-    download, note = Download(hub_id, str(folder), files, license), Download.note_path(hub_id)
-    with suppress(OSError, MediaError):  # without the note, the next start is only slower
-        note.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(note, json.dumps(asdict(download)).encode())
-    return download
+    return Download(hub_id, str(folder), files, license).noted(Download.note_path(hub_id))

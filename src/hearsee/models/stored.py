@@ -11,17 +11,19 @@ from hearsee.models.locate import Download, downloads
 
 @dataclass
 class StoredModel:
-    name: str  # a hub id, or the user's own folder
-    download: Download | None = None
+    name: str  # a hub id, or the user's own folder or file
+    downloads: dict[Path, Download] = field(default_factory=dict)  # by the path of their note
     compiled: list[Entry] = field(default_factory=list)
 
     @property
     def license(self) -> str | None:
-        return self.download.license if self.download else None
+        return next((one.license for one in self.downloads.values() if one.license), None)
 
     @property
     def downloaded_bytes(self) -> int:
-        return sum(path.stat().st_size for path in self.download.paths) if self.download else 0
+        return sum(
+            path.stat().st_size for path in {path.resolve() for one in self.downloads.values() for path in one.paths}
+        )
 
     @property
     def compiled_bytes(self) -> int:
@@ -32,14 +34,17 @@ class StoredModel:
         try:
             for entry in self.compiled:
                 shutil.rmtree(entry.folder)
-            if self.download:
-                _remove_download(self.download)
+            for note, download in self.downloads.items():
+                _remove_download(download)
+                note.unlink()
         except OSError as error:
             raise ModelError(f"{error.filename}: cannot be removed: {cause(error)}") from error
 
 
 def stored_models() -> list[StoredModel]:
-    models = {download.hub_id: StoredModel(download.hub_id, download) for download in downloads()}
+    models: dict[str, StoredModel] = {}
+    for note, download in downloads().items():
+        models.setdefault(download.hub_id, StoredModel(download.hub_id)).downloads[note] = download
     for entry in (entry for entry in entries() if entry.source):
         models.setdefault(entry.source, StoredModel(entry.source)).compiled.append(entry)
     return sorted(models.values(), key=lambda model: model.name)
@@ -50,7 +55,6 @@ def _remove_download(download: Download) -> None:
     snapshots = Path(download.folder).parent
     contents = {path.resolve() for path in download.paths}  # a snapshot holds links to them, where links work
     for path in download.paths:
-        path.unlink()
+        path.unlink(missing_ok=True)  # another variant of a bundle may have had it too
     for content in contents - {path.resolve() for path in snapshots.rglob("*")}:
         content.unlink(missing_ok=True)
-    Download.note_path(download.hub_id).unlink()

@@ -1,0 +1,166 @@
+"""From a `.pte` file, a manifest, a folder or a hub id to the local files of a bundle's variants."""
+
+import os
+from collections.abc import Collection
+from dataclasses import astuple, dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING
+
+from hearsee.errors import ModelError, cause
+from hearsee.models.locate import Download, is_hub_id
+from hearsee.models.options import VariantOptions
+
+if TYPE_CHECKING:
+    from hearsee.models.manifest import Variant
+
+RUNNABLE_BACKENDS = ("xnnpack", "vulkan")  # in the order of preference
+_MANIFEST = "config.json"
+_SIDE_SUFFIXES = (".json", ".txt", ".model", ".yaml")  # tokenizers, voices and labels, which manifests leave out
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """One variant of a model. A `.pte` file on its own is a bundle without a manifest."""
+
+    name: str  # a hub id or an absolute path
+    root: Path
+    files: dict[str, Path]  # by component; a model in one file has only ""
+    variant: "Variant | None" = None
+    offered: "list[Variant]" = field(default_factory=list)  # all variants, this one too
+    card_license: str | None = None
+
+    @property
+    def license(self) -> str | None:
+        return (self.variant and self.variant.manifest.license) or self.card_license
+
+
+def open_bundle(source: str | os.PathLike[str], options: VariantOptions) -> Bundle:
+    """Of a bundle on the hub, only the chosen variant and its side files are downloaded."""
+    return open_variants(source, options, only_best=True)[0]
+
+
+def open_variants(source: str | os.PathLike[str], options: VariantOptions, *, only_best: bool = False) -> list[Bundle]:
+    """All that the options allow, best first."""
+    name = os.path.expanduser(source)  # noqa: PTH111  (Path's raises on an unknown ~user)
+    if os.path.lexists(name):
+        if options.revision:
+            raise ModelError(f"{name}: is on this computer, and only a bundle on the hub has revisions")
+        path = Path(os.path.abspath(name))  # noqa: PTH100  (not resolved: the hub's cache is made of links)
+        return _local(str(path), path, options, only_best)
+    if not isinstance(source, str) or not is_hub_id(name) or name.endswith((".pte", ".json")):
+        raise ModelError(f"{name}: no such file or folder, and not a hub id (owner/name)")
+    note = Download.note_path(name, repr((*astuple(options), only_best)))
+    download = Download.read(note) or _download(name, options, only_best, note)
+    return _local(name, Path(download.folder), options, only_best, download.license)
+
+
+def _local(name: str, path: Path, options: VariantOptions, only_best: bool, license: str | None = None) -> list[Bundle]:
+    if not path.is_dir() and path.suffix.lower() != ".json":
+        _refuse_choice(name, options)
+        return [Bundle(name, path.parent, {"": path})]
+    try:
+        root, offered = _offered(path)
+        folder = path if path.is_dir() else path.parent
+        loose = [] if offered else sorted(folder.glob("*.pte")) or sorted(folder.glob("*/*.pte"))
+    except OSError as error:
+        raise ModelError(f"{name}: {cause(error)}") from error
+    if not offered:
+        _refuse_choice(name, options)
+        return [Bundle(name, folder, {"": Path(_only_program(name, list(map(str, loose))))}, card_license=license)]
+    return [
+        Bundle(
+            name, root, {component: root / part.path for component, part in one.parts.items()}, one, offered, license
+        )
+        for one in _chosen(name, offered, options, only_best)
+    ]
+
+
+def _offered(path: Path) -> tuple[Path, "list[Variant]"]:
+    """The bundle's root, and the variants of the manifest at `path` or else of all those below it."""
+    from hearsee.models.manifest import read_manifest, variants_of
+
+    folder, own = (path, path / _MANIFEST) if path.is_dir() else (path.parent, path)
+    if (own == path or own.exists()) and (manifest := read_manifest(own)):
+
+        def is_root(one: Path) -> bool:
+            return (one / _MANIFEST).is_file() and b'"modelName"' in (one / _MANIFEST).read_bytes()[:1024]
+
+        # The layout is [size/]backend/config.json.
+        root = folder.parent if folder.name == manifest.backend.lower() or is_root(folder.parent) else folder
+        if root != folder and not is_root(root) and (root.name == str(manifest.size) or is_root(root.parent)):
+            root = root.parent
+        return root, variants_of(manifest, root, own.relative_to(root).as_posix())
+    below = sorted([*folder.glob(f"[!.]*/{_MANIFEST}"), *folder.glob(f"[!.]*/*/{_MANIFEST}")])
+    manifests = {one.relative_to(folder).as_posix(): read_manifest(one) for one in below}
+    return folder, [
+        one for place, manifest in manifests.items() if manifest for one in variants_of(manifest, folder, place)
+    ]
+
+
+def _chosen(name: str, offered: "list[Variant]", options: VariantOptions, only_best: bool) -> "list[Variant]":
+    from hearsee.models.manifest import FLOATS, short_precision
+
+    precision = None if options.precision == "auto" else short_precision(options.precision)
+    for what, wanted in {"size": options.size, "backend": options.backend, "precision": precision}.items():
+        present = sorted({getattr(one, what) for one in offered})
+        if wanted and not (offered := [one for one in offered if getattr(one, what).lower() == wanted.lower()]):
+            raise ModelError(f"{name}: has no variant of {what} {wanted}; it has {', '.join(present) or 'only one'}")
+    if only_best and len(sizes := sorted({one.size for one in offered} - {""})) > 1:
+        raise ModelError(f"{name}: has the sizes {', '.join(sizes)}; choose one with the size option")
+
+    def rank(one: "Variant") -> tuple[int, ...]:
+        backend, floats = [*RUNNABLE_BACKENDS, one.backend], [*FLOATS, one.precision]
+        return (
+            one.backend not in RUNNABLE_BACKENDS,
+            one.is_quantised,
+            backend.index(one.backend),
+            not one.is_default,
+            floats.index(one.precision),
+        )
+
+    return sorted(offered, key=rank)[: 1 if only_best else None]
+
+
+def _refuse_choice(name: str, options: VariantOptions) -> None:
+    """A file on its own is computed in float32, so that precision is no choice."""
+    if options.backend or options.size or options.precision not in ("auto", "float32", "fp32"):
+        raise ModelError(f"{name}: has no manifest, so there is no backend, precision or size to choose")
+
+
+def _only_program(name: str, paths: list[str]) -> str:
+    if len(paths) != 1:
+        listed = ", ".join(Path(one).name for one in paths[:8])
+        found = f"several .pte files ({listed}); name one" if paths else "no .pte file"
+        raise ModelError(f"{name}: has no manifest (a {_MANIFEST} with variants), and {found}")
+    return paths[0]
+
+
+def _download(hub_id: str, options: VariantOptions, only_best: bool, note: Path) -> Download:
+    from hearsee.models.hub import Snapshot  # the hub client takes longer to import than a short job takes
+
+    snapshot = Snapshot(hub_id, options.revision)
+    manifests = [one for one in snapshot.names if PurePosixPath(one).name == _MANIFEST and one.count("/") <= 2]
+    offered = _offered(snapshot.fetch(manifests))[1]
+    if offered:
+        programs = [part.path for one in _chosen(hub_id, offered, options, only_best) for part in one.parts.values()]
+        named = [path for one in _chosen(hub_id, offered, options, only_best) for path in one.side_files]
+    else:
+        programs, named = [_only_program(hub_id, [one for one in snapshot.names if one.endswith(".pte")])], []
+    if absent := [one for one in programs if one not in snapshot.names]:
+        raise ModelError(f"{hub_id}: its manifest names {absent[0]}, which is not in the repository")
+    wanted = [*manifests, *programs, *named, *_side_files(snapshot.names, programs, manifests)]
+    files = [one for one in dict.fromkeys(wanted) if one in snapshot.names]
+    return Download(hub_id, str(snapshot.fetch(files)), files, snapshot.license).noted(note)
+
+
+def _side_files(names: Collection[str], programs: list[str], manifests: list[str]) -> list[str]:
+    """Weights beside the programs, and small files that lie in no folder of another backend or size."""
+    own = {folder for one in programs for folder in PurePosixPath(one).parents}
+    others = {folder for one in manifests for folder in PurePosixPath(one).parents} - own
+    stems = {PurePosixPath(one).stem for one in names if one.endswith(".pte") and one not in programs}
+    return [
+        name
+        for name, path in zip(names, map(PurePosixPath, names), strict=True)
+        if (path.suffix in _SIDE_SUFFIXES and others.isdisjoint(path.parents))
+        or (path.suffix == ".ptd" and path.parent in own and path.stem not in stems)
+    ]

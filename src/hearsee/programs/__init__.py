@@ -1,0 +1,1 @@
+"""Running, describing and checking ExecuTorch programs and bundles."""

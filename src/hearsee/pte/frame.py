@@ -1,0 +1,47 @@
+"""What the translators of a method and of its delegates share."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from hearsee.media.arrays import Array
+from hearsee.pte.demands import same
+from hearsee.pte.file import Declared, PteFile
+from hearsee.pte.movement import reshape
+from hearsee.pte.sizes import product
+from hearsee.pte.tensor import Tensor, cast, working
+
+
+@dataclass
+class Buffer:
+    """A tensor that keeps its values from one call to the next."""
+
+    name: str  # of the graph's input. Methods share a buffer if its name starts with `shared`
+    initial: Array | None  # zeros, if the file gives none
+    before: Tensor
+    after: Tensor
+
+
+@dataclass
+class Frame:
+    file: PteFile
+    buffers: list[Buffer] = field(default_factory=list)
+
+    def buffer(self, name: str, declared: Declared, initial: Array | None) -> Buffer:
+        before = Tensor("Input", (), working(declared.dtype), declared.shape, {"name": name})
+        self.buffers.append(Buffer(name, initial, before, before))
+        return self.buffers[-1]
+
+
+def as_declared(result: Any, declared: Declared, by: str) -> Tensor:
+    """A result in its declared dtype. A shape other than the declared one is an error, in the file or in hearsee."""
+    try:
+        if result.rank != len(declared.shape) and product(declared.shape) == 1:  # delegates have no scalars
+            result = reshape(result, declared.shape)
+        for size, bound in zip(result.shape, declared.shape, strict=True):
+            if declared.is_static or isinstance(size, int):
+                same(size, bound)
+    except (AttributeError, ValueError) as error:
+        raise ValueError(
+            f"{by} gives {getattr(result, 'shape', result)} for a tensor of shape {declared.shape}"
+        ) from error
+    return cast(result, declared.dtype)

@@ -1,0 +1,7 @@
+from typing import Literal
+
+Target = Literal["cpu", "gpu", "standard"]
+
+
+def rewritten(t, target):
+    return t.outputs
