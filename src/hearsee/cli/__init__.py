@@ -7,8 +7,11 @@ import warnings
 import click
 
 from hearsee.cli.bench import bench
+from hearsee.cli.check import check
 from hearsee.cli.devices import devices
+from hearsee.cli.inspect import inspect
 from hearsee.cli.models import models
+from hearsee.cli.run import run
 from hearsee.cli.terminal import show_warning, use_utf8
 from hearsee.cli.trace import trace
 from hearsee.cli.transcribe import transcribe
@@ -16,7 +19,8 @@ from hearsee.errors import HearseeError, HearseeWarning
 
 
 @click.group(
-    commands=[transcribe, models, devices, bench, trace], context_settings={"help_option_names": ["-h", "--help"]}
+    commands=[transcribe, inspect, check, run, models, devices, bench, trace],
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="hearsee")
 def hearsee() -> None:

@@ -45,13 +45,8 @@ def remove(names: tuple[str, ...]) -> None:
     from hearsee.stt.whisper.sources import HUB_IDS
 
     stored = {model.name: model for model in stored_models()}
-    wanted = dict.fromkeys(
-        next(
-            (one for one in (os.path.abspath(name), name) if one in stored and name not in HUB_IDS),
-            full_name(name, HUB_IDS),
-        )
-        for name in names
-    )
+    paths = {name: os.path.abspath(name) for name in names if name not in HUB_IDS}  # noqa: PTH100  (as bundles are named)
+    wanted = dict.fromkeys(paths[name] if paths.get(name) in stored else full_name(name, HUB_IDS) for name in names)
     if missing := [name for name in wanted if name not in stored]:
         raise ModelError(f"{missing[0]}: is not stored; `hearsee models` lists what is")
     for model in map(stored.__getitem__, wanted):

@@ -14,6 +14,11 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]], *, left: int = 1
     return "".join(f"{line.rstrip()}\n" for line in lines)
 
 
+def printable(text: str) -> str:
+    """With escapes for whatever could steer a terminal, as a name from someone else's file might."""
+    return "".join(one if one.isprintable() or one == "\n" else ascii(one)[1:-1] for one in text)
+
+
 def duration(seconds: float) -> str:
     return _scaled(seconds, {"s": 1, "ms": 1e-3, "µs": 1e-6})
 

@@ -98,7 +98,7 @@ def _fault(signature: Signature, sizes: Sizes) -> str:
     for demand in signature.demands:
         if not demand.holds(sizes):
             given = ", ".join(f"{atom.text} is {sizes[atom.text]}" for atom in sorted(set(leaves(demand.size))))
-            return f"the sizes must satisfy {demand.size} {'==' if demand.exact else '>='} 0, but {given}"
+            return f"the sizes must satisfy {demand}, but {given}"
     return ""
 
 

@@ -35,7 +35,8 @@ _PACKAGE = Path(__file__).parents[1]
 class About:
     signature: Signature
     buffers: dict[str, tuple[str, list[int]]]  # the dtype and shape of each. An `.npy` file holds any initial values
-    jumps: str  # "rounding" or "ranking" if a small error inside can make a large one in the outputs
+    is_rounded: bool  # whether it quantises activations, so that a small error inside can grow to a step
+    is_ranked: bool  # whether it picks or sorts by value, so that a small error can move whole rows
     large: list[sizes.Dim]  # bytes of the tensors that may outgrow a GPU's buffers
     is_rewritten: bool = False
 
@@ -102,8 +103,8 @@ class Graph:
         return None
 
 
-def difference(reference: Array, other: Array, jumps: str = "") -> float:
-    """The largest error, over the largest value. With `jumps`, the worst quarter of the values is left out."""
+def _difference(reference: Array, other: Array, is_lenient: bool) -> float:
+    """The largest error, over the largest value. If lenient, the worst quarter of the values is left out."""
     if reference.shape != other.shape:
         return np.inf
     a, b = (np.asarray(one, np.float64).ravel() for one in (reference, other))
@@ -111,14 +112,16 @@ def difference(reference: Array, other: Array, jumps: str = "") -> float:
         errors = np.nan_to_num(
             np.where((a == b) | (np.isnan(a) & np.isnan(b)), 0, np.abs(a - b)), nan=np.inf, posinf=np.inf
         )
-    worst = np.quantile(errors, 0.75, method="lower") if jumps and errors.size else errors.max(initial=0)
+    worst = np.quantile(errors, 0.75, method="lower") if is_lenient and errors.size else errors.max(initial=0)
     return float(worst / max(np.abs(a[np.isfinite(a)]).max(initial=0), 1e-6))
 
 
-def disagreement(reference: Mapping[str, Array], other: Mapping[str, Array], jumps: str) -> str:
+def disagreement(reference: Mapping[str, Array], other: Mapping[str, Array], about: About) -> str:
     """How two runs of one method differ by more than the order of their sums explains, or nothing."""
     for name, expected in reference.items():
-        if (error := difference(expected, other[name], jumps)) > (3e-2 if jumps == "rounding" else 1e-3):
+        if (error := _difference(expected, other[name], about.is_rounded or about.is_ranked)) > (
+            3e-2 if about.is_rounded else 1e-3
+        ):
             return (
                 f"{name} is off by {error:.1%} of its largest value"
                 if error < np.inf
@@ -169,7 +172,7 @@ class MethodFamily:
             return (
                 f"{self._method} cannot be checked against the CPU, since it gives no finite result for made-up inputs"
             )
-        fault = disagreement(trial[1], model.run(trial[0]), model.about.jumps)
+        fault = disagreement(trial[1], model.run(trial[0]), model.about)
         return fault and f"{self._method} differs from the CPU: {fault}"
 
 

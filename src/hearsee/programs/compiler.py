@@ -44,7 +44,7 @@ def compile_method(source: Source, method: str, folder: Path, build: Build, thre
             except HearseeError:
                 pass
             else:
-                if not disagreement(trial[1], found, about.jumps):
+                if not disagreement(trial[1], found, about):
                     about = replace(about, is_rewritten=True)
         for path in [] if about.is_rewritten else [plain, plain.with_suffix(".weights")]:
             shutil.move(path, folder / path.name)
@@ -60,10 +60,9 @@ def prepared(translation: Translation, folder: Path) -> About:
     buffers = {one.name: (one.before.dtype.name, list(map(int, one.before.shape))) for one in translation.buffers}  # type: ignore[arg-type]
     tensors = ordered(translation.outputs.values())
     kinds = {one.kind for one in tensors}
-    jumps = "rounding" if kinds & _ROUNDING else "ranking" if kinds & _RANKING else ""
     totals = dict.fromkeys(product(one.shape) * one.dtype.itemsize for one in tensors)
     large = [one for one in totals if is_of_axes(one) and bounds(one)[1] > BUFFER_BYTES]
-    return About(translation.signature, buffers, jumps, large)
+    return About(translation.signature, buffers, bool(kinds & _ROUNDING), bool(kinds & _RANKING), large)
 
 
 def load_plain(path: Path, source: Source, threads: int) -> Session:

@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
 from threading import Lock
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hearsee.engine.devices import Device, choose
 from hearsee.errors import InputError, MissingMethodError
@@ -13,6 +14,9 @@ from hearsee.programs.options import ProgramOptions
 from hearsee.programs.runners import ConstantRunner, Engine, OwnEngine, Runner
 from hearsee.programs.source import Source
 from hearsee.pte.signature import Signature
+
+if TYPE_CHECKING:
+    from hearsee.engine.trace import Trace
 
 
 class Method:
@@ -64,11 +68,11 @@ class Program(Mapping[str, Method]):
         elif settings.device != "auto":
             choose(settings.device)  # a missing GPU should not wait for a download
         self.bundle = model if isinstance(model, Bundle) else open_bundle(model, settings)
-        self._sources = {component: Source(path, self.bundle.name) for component, path in self.bundle.files.items()}
-        self._engines = {component: make(source, settings, notify) for component, source in self._sources.items()}
+        self.sources = {component: Source(path, self.bundle.name) for component, path in self.bundle.files.items()}
+        self._engines = {component: make(source, settings, notify) for component, source in self.sources.items()}
         self._homes = {
             f"{component}/{method}" if component else method: (component, method)
-            for component, source in self._sources.items()
+            for component, source in self.sources.items()
             for method in source.is_constant
         }
         self._methods: dict[str, Method] = {}
@@ -84,8 +88,13 @@ class Program(Mapping[str, Method]):
         """pose, speech-to-text, text-to-speech, or else what the manifest claims first."""
         from hearsee.programs.tasks import task_of
 
-        signatures = {name: self.source_of(name).declared(self._homes[name][1]) for name in self.computing()}
-        return task_of(self.bundle, signatures)
+        return task_of(self.bundle, {name: self.declared(name) for name in self.computing()})
+
+    @property
+    def paths(self) -> list[Path]:
+        """Of the files that it is read from."""
+        manifests = [self.bundle.root / one.place for one in self.bundle.offered]
+        return [*manifests, *(path for one in self.sources.values() for path in [one.path, *one.data_paths])]
 
     def computing(self, component: str | None = None) -> list[str]:
         """The names of the methods that do more than return constants."""
@@ -93,7 +102,7 @@ class Program(Mapping[str, Method]):
         return [
             name
             for name, (its, method) in homes
-            if component in (None, its) and not self._sources[its].is_constant[method]
+            if component in (None, its) and not self.sources[its].is_constant[method]
         ]
 
     def full_name(self, name: str | None) -> str:
@@ -106,7 +115,22 @@ class Program(Mapping[str, Method]):
         raise MissingMethodError(f"{self.bundle.name}: {problem}; choose one of {', '.join(found or self._homes)}")
 
     def source_of(self, name: str) -> Source:
-        return self._sources[self._homes[self.full_name(name)][0]]
+        return self.sources[self._homes[self.full_name(name)][0]]
+
+    def declared(self, name: str) -> Signature:
+        """The signature as the file states it, which needs no compiling. That of a `Method` may be narrower."""
+        return self.source_of(name).declared(self.own_name(name))
+
+    def own_name(self, name: str) -> str:
+        """Of a method within its file."""
+        return self._homes[self.full_name(name)][1]
+
+    def trace(self, name: str, *inputs: Any) -> "Trace":
+        """The result of each of the file's operators, in a call that starts from the initial state."""
+        from hearsee.programs.taps import traced
+
+        arguments, _ = checked(self[name].signature, inputs, name)
+        return traced(self.source_of(name), self.own_name(name), arguments, self[name].device)
 
     def reset(self) -> None:
         """Put all state that methods keep between calls, such as K/V caches, back to how it began."""
@@ -118,7 +142,7 @@ class Program(Mapping[str, Method]):
         with self._lock:
             if name not in self._methods:
                 component, method = self._homes[name]
-                source = self._sources[component]
+                source = self.sources[component]
                 is_constant = source.is_constant[method]
                 runner = ConstantRunner(source, method) if is_constant else self._engines[component].runner(method)
                 self._methods[name] = Method(name, source, runner)

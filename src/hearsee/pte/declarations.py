@@ -14,11 +14,13 @@ _SCHEMA = "get_model_schema"
 _TYPES = {"Int": "int", "Double": "float", "Bool": "bool", "String": "str", "Null": "None"}
 
 
-def declared_signature(file: PteFile, name: str) -> Signature:
+def declared_signature(file: PteFile, name: str, *, with_schema: bool = True) -> Signature:
     """Without a schema, any axis of a dynamic tensor may be smaller than its bound, for all that the file says."""
     plan = file.plans[name]
     inputs, outputs = (tuple(_slot(plan.values[one].val) for one in side) for side in (plan.inputs, plan.outputs))
     signature = Signature(inputs, tuple(one if one.shape is not None else Slot(one.dtype) for one in outputs))
+    if not with_schema:
+        return signature
     try:
         schema = _schema(file, name)
         return _narrowed(signature, schema) if schema else _with_companion(file, name, signature)
@@ -92,7 +94,10 @@ def _axis(stated: Any) -> Axis:
 
 def _within(slot: Slot, shape: tuple[Axis, ...]) -> Slot:
     declared = slot.shape or ()
-    fits = all(a.low <= b.low <= b.high <= a.high and b.step > 0 for a, b in zip(declared, shape, strict=False))
+    is_static = all(one.low == one.high for one in declared)  # then the runtime takes no other size, whatever is said
+    fits = all(
+        0 <= b.low <= b.high and a.low <= b.high <= a.high and b.step > 0 for a, b in zip(declared, shape, strict=False)
+    )
     if len(declared) != len(shape) or not fits:
         raise ValueError(f"it gives {replace(slot, shape=shape)} for a tensor that was exported as {slot}")
-    return replace(slot, shape=shape)
+    return slot if is_static else replace(slot, shape=shape)

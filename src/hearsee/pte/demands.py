@@ -25,6 +25,12 @@ class Demand:
     size: Dim
     exact: bool  # that it is 0; otherwise, that it is not negative
 
+    def __str__(self) -> str:
+        terms = self.size.terms if isinstance(self.size, Size) else {(): self.size}
+        left = Size({atoms: factor for atoms, factor in terms.items() if factor > 0}).text or 0
+        right = Size({atoms: -factor for atoms, factor in terms.items() if factor < 0}).text or 0
+        return f"{left} {'==' if self.exact else '>='} {right}"
+
     def holds(self, values: Mapping[str, object]) -> object:
         result = evaluate(self.size, values)
         return result == 0 if self.exact else result >= 0

@@ -21,10 +21,20 @@ class Buffer:
     after: Tensor
 
 
+@dataclass(frozen=True)
+class Step:
+    """A result of one of the file's operators."""
+
+    operator: str
+    result: Tensor
+    is_half: bool  # whether a phone holds it in float16
+
+
 @dataclass
 class Frame:
     file: PteFile
     buffers: list[Buffer] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)
 
     def buffer(self, name: str, declared: Declared, initial: Array | None) -> Buffer:
         before = Tensor("Input", (), working(declared.dtype), declared.shape, {"name": name})

@@ -8,7 +8,7 @@ from hearsee.pte import operators, vulkan, xnnpack
 from hearsee.pte.contents import XNNPACK, delegate_graph, instructions, kernel_name
 from hearsee.pte.file import Declared, is_external, plain_value
 from hearsee.pte.flat import Table, UnsupportedError
-from hearsee.pte.frame import Buffer, Frame, as_declared
+from hearsee.pte.frame import Buffer, Frame, Step, as_declared
 from hearsee.pte.movement import inverse, reshape, transpose
 from hearsee.pte.tensor import Tensor, constant, working
 
@@ -48,6 +48,8 @@ class Interpreter:
         given = operators.call(name, self._declared(results[0]), [self._read(place) for place in places])
         for place, value in operators.destinations(name, places, results, given):
             self._write(place, value, name)
+            if value is not None and (declared := self._declared(place)):
+                self._frame.steps.append(Step(name, self._values[place], declared.dtype_name == "float16"))
 
     def _call_delegate(self, delegate: Table, places: list[int]) -> None:
         backend = xnnpack if delegate.id == XNNPACK else vulkan

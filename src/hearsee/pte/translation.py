@@ -1,19 +1,18 @@
 """From a method to a graph, and to the signature that its operators really allow."""
 
-from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
-from hearsee.pte import demands, operators
-from hearsee.pte.contents import VULKAN, XNNPACK, delegated_calls, instructions, portable_calls
+from hearsee.pte import demands
 from hearsee.pte.declarations import declared_signature
 from hearsee.pte.demands import Demand
 from hearsee.pte.file import PteFile, dtype_named
 from hearsee.pte.flat import UnsupportedError
-from hearsee.pte.frame import Buffer, Frame
+from hearsee.pte.frame import Buffer, Frame, Step
 from hearsee.pte.portable import Interpreter
 from hearsee.pte.signature import Axis, Signature, Slot, axis_name, symbol
 from hearsee.pte.sizes import Dim, Size, bounds, evaluate, leaves
+from hearsee.pte.support import missing
 from hearsee.pte.tensor import LONG, Tensor, ordered, tensor, working
 
 _MOST_PASSES = 4  # each works with what the one before it learnt of the axes; two are usual
@@ -25,18 +24,7 @@ class Translation:
     inputs: list[Tensor]  # the tensors among the method's inputs, and then its buffers
     outputs: dict[str, Tensor]  # `output0` and so on, except for constant numbers; and each buffer's `next_` values
     buffers: list[Buffer]
-
-
-def missing(file: PteFile, name: str) -> list[str]:
-    """The delegates, operators and instructions of a method that hearsee cannot translate."""
-    plan = file.plans[name]
-    calls = sum(
-        (delegated_calls(file, one) for one in plan.delegates if one.id == VULKAN), portable_calls(plan) + Counter()
-    )
-    backends = sorted({f"the {one.id} delegate" for one in plan.delegates if one.id not in (XNNPACK, VULKAN)})
-    has_jumps = any(one.kind == "JumpFalseCall" for one in instructions(plan))
-    jumps = ["control flow (torch.cond, map, scan or while_loop)"] * has_jumps
-    return [*backends, *jumps, *sorted(one for one in calls if not operators.is_known(one))]
+    steps: list[Step]
 
 
 def translate(file: PteFile, name: str) -> Translation:
@@ -63,7 +51,7 @@ def translate(file: PteFile, name: str) -> Translation:
     outputs |= {f"next_{one.name}": one.after for one in frame.buffers if one.after is not one.before}
     signature = _signature(declared, known, left, results, _table_rows(list(outputs.values())))
     tensors = [one for one in inputs if isinstance(one, Tensor)] + [one.before for one in frame.buffers]
-    return Translation(signature, tensors, outputs, frame.buffers)
+    return Translation(signature, tensors, outputs, frame.buffers, frame.steps)
 
 
 def _input(index: int, slot: Slot, known: dict[str, Dim]) -> Any:
@@ -75,7 +63,7 @@ def _input(index: int, slot: Slot, known: dict[str, Dim]) -> Any:
 
 def _solved(known: dict[str, Dim], pending: list[Demand]) -> tuple[dict[str, Dim], list[Demand]]:
     """Each axis in terms of as few as possible, and the demands that this does not yet meet."""
-    found = {name: size for name, size in known.items()}
+    found = known
     while True:
         pending = list(dict.fromkeys(replace(one, size=evaluate(one.size, found)) for one in pending))
         if any(isinstance(one.size, int) and not one.holds({}) for one in pending):
@@ -95,11 +83,8 @@ def _signature(
     axes, ties = declared.axes, []
     for name, size in known.items():
         own = [atom for atom in leaves(size) if atom.text == name]
-        allowed = (
-            [one for one in demands.allowed_sizes(own[0], [d for d in left if set(leaves(d.size)) == set(own)])]
-            if own
-            else []
-        )
+        alone = [one for one in left if set(leaves(one.size)) == set(own)]
+        allowed = demands.allowed_sizes(own[0], alone) if own and alone else []
         low, high = map(int, bounds(size))
         axes[name] = _narrowed(axes[name], low, high, allowed)
         if isinstance(size, Size) and not own:

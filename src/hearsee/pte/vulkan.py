@@ -8,7 +8,7 @@ from hearsee.pte import operators
 from hearsee.pte.contents import shader_name
 from hearsee.pte.file import Declared, plain_value
 from hearsee.pte.flat import Table, part
-from hearsee.pte.frame import Buffer, Frame, as_declared
+from hearsee.pte.frame import Buffer, Frame, Step, as_declared
 from hearsee.pte.operators.scalars import item
 from hearsee.pte.tensor import Tensor, constant
 
@@ -46,6 +46,8 @@ class _Chain:
             given = operators.call(name, self._declared(results[0]), [self._read(place) for place in places])
             for place, value in operators.destinations(name, places, results, given):
                 self._write(place, value, name)
+                if isinstance(value, Tensor) and value.data is None and self._declared(place):
+                    self._frame.steps.append(Step(name, self._values[place], self._entry(place).datatype == "FLOAT16"))
         return [self._read(place) for place in self._graph.output_ids]
 
     def _entry(self, place: int) -> Table:

@@ -12,7 +12,7 @@ from hearsee.pte import quantisation as q
 from hearsee.pte.demands import same
 from hearsee.pte.file import Declared, dtype_named
 from hearsee.pte.flat import Table, UnsupportedError, part
-from hearsee.pte.frame import Frame
+from hearsee.pte.frame import Frame, Step
 from hearsee.pte.layers import Window
 from hearsee.pte.operators.arithmetic import UNARY
 from hearsee.pte.tensor import LONG, Tensor, apply, constant, node
@@ -49,6 +49,9 @@ def translate(frame: Frame, graph: Table, data: memoryview, inputs: list[Tensor]
             raise
         if result:
             values[settings.output_id] = layers.clip(result, limits.output_min, limits.output_max) if limits else result
+            frame.steps.append(
+                Step(settings.kind, values.stored[settings.output_id], values.is_half(settings.output_id))
+            )
     return [values.levels(number) for number in values.external(_OUTPUT)]
 
 
@@ -80,6 +83,9 @@ class _Values:
         elif rounding:
             x = q.quantise(x, rounding.scale, rounding.zero_point, _dtype(tensor))
         self.stored[number] = x
+
+    def is_half(self, number: int) -> bool:
+        return bool(self._described[number][0].datatype.endswith("fp16"))
 
     def optional(self, number: int) -> Tensor | None:
         return None if number == _ABSENT else self[number]
@@ -222,8 +228,9 @@ def _prelu(values: _Values, n: Table) -> Tensor:
 
 
 _BINARY = {"Add": "Add", "Subtract": "Sub", "Multiply": "Mul", "Div": "Div", "Minimum": "Min", "Maximum": "Max"}
+_AS_IN_ATEN = ["Abs", "Cos", "Exp", "Floor", "Hardswish", "Log", "Sigmoid", "Sin", "Tanh"]
 _UNARY: dict[str, Callable[[Tensor], Tensor]] = {
-    **{name: UNARY[name.lower()] for name in ["Abs", "Cos", "Exp", "Floor", "Hardswish", "Log", "Sigmoid", "Sin", "Tanh"]},
+    **{name: UNARY[name.lower()] for name in _AS_IN_ATEN},
     **dict.fromkeys(["Clamp", "Convert", "Copy"], lambda x: x),  # writing the value does the work
     "Ceiling": UNARY["ceil"],
     "Negate": UNARY["neg"],

@@ -76,10 +76,10 @@ def _power_of_two(exponent: Tensor) -> Tensor:
     return cast(apply("Pow", constant(2.0), exponent), np.int64)
 
 
+_AS_IN_ONNX = ["abs", "exp", "log", "sqrt", "erf", "sigmoid", "sign", "reciprocal", "sin", "cos", "tan"]
+_AS_IN_ONNX += ["asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh"]
 UNARY: dict[str, Callable[[Tensor], Tensor]] = {
-    **{name: partial(apply, name.capitalize()) for name in ["abs", "exp", "log", "sqrt", "erf", "sigmoid", "sign", "reciprocal"]},
-    **{name: partial(apply, name.capitalize()) for name in ["sin", "cos", "tan", "asin", "acos", "atan"]},
-    **{name: partial(apply, name.capitalize()) for name in ["sinh", "cosh", "tanh", "asinh", "acosh", "atanh"]},
+    **{name: partial(apply, name.capitalize()) for name in _AS_IN_ONNX},
     **{name: partial(_whole, name.capitalize()) for name in ("floor", "ceil", "round")},
     "neg": lambda x: -x,
     "trunc": truncate,
@@ -105,8 +105,10 @@ BINARY: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "floor_divide": floor_divide,
     **{f"bitwise_{kind.lower()}": partial(_bitwise, kind) for kind in ("And", "Or", "Xor")},
     **{f"logical_{kind.lower()}": partial(apply, kind) for kind in ("And", "Or", "Xor")},
-    "bitwise_left_shift": lambda a, b: a * _power_of_two(b),
-    "bitwise_right_shift": lambda a, b: floor_divide(cast(a, np.int64), _power_of_two(b)),
+    **dict.fromkeys(["bitwise_left_shift", "__lshift__"], lambda a, b: a * _power_of_two(b)),
+    **dict.fromkeys(
+        ["bitwise_right_shift", "__rshift__"], lambda a, b: floor_divide(cast(a, np.int64), _power_of_two(b))
+    ),
 }
 COMPARISONS = {"eq": "Equal", "gt": "Greater", "ge": "GreaterOrEqual", "lt": "Less", "le": "LessOrEqual"}
 

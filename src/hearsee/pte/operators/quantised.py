@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
+from hearsee.media.arrays import Array
 from hearsee.pte import movement as move
 from hearsee.pte import quantisation as q
 from hearsee.pte.demands import fixed
@@ -138,9 +140,8 @@ def _choose_for_blocks(
 
 
 @operator(_SPACE + "add")
-def _add(out: Declared, a: Tensor, *rest: Operand) -> Tensor:
+def _add(out: Declared, a: Tensor, *rest: Any) -> Tensor:
     a_scale, a_zero, _, _, b, b_scale, b_zero, _, _, scale, zero, low, high = rest
-    assert isinstance(b, Tensor) and isinstance(low, int) and isinstance(high, int)
     total = q.dequantise(a, a_scale, a_zero) + q.dequantise(b, b_scale, b_zero)
     return q.quantise(total, scale, zero, out.dtype, (low, high))
 
@@ -153,7 +154,7 @@ def scaled_rows(out: Declared, levels: Tensor, scales: Tensor, zeros: Tensor | N
     return move.reshape(q.dequantise(move.reshape(rows, [*indices.shape, groups, -1]), scale, zero), rows.shape)
 
 
-def values_of(x: Tensor) -> np.typing.NDArray[np.generic]:
+def values_of(x: Tensor) -> Array:
     if x.data is None:
         raise UnsupportedError("packed weights that are not constant")
     return x.data

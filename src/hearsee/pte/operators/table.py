@@ -5,6 +5,7 @@ PyTorch's schema. It may leave out trailing arguments that it has no use for, su
 """
 
 import inspect
+import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, repeat
 from typing import Any, TypeVar
@@ -54,16 +55,18 @@ def call(name: str, declared: Any, arguments: Sequence[Any]) -> Any:
 
 def changed_arguments(name: str) -> list[int]:
     """The positions of the arguments that the operator changes in place. It gives their new values first."""
-    stem = name.partition(".")[0]
-    return [0] if stem.endswith("_") else _CHANGES.get(stem, [])
+    return [0] if _is_in_place(name) else _CHANGES.get(name.partition(".")[0], [])
 
 
 def destinations(name: str, arguments: Sequence[int], results: Sequence[int], given: Any) -> Iterator[tuple[int, Any]]:
     """Where each of the values goes that an operator has given. Results that only training needs are None."""
     values = list(given) if isinstance(given, list | tuple) else [given]
     changed = [arguments[position] for position in changed_arguments(name)]
-    is_also_result = name.partition(".")[0].endswith("_")
-    return zip([*changed, *results], chain(values * (1 + is_also_result), repeat(None)), strict=False)
+    return zip([*changed, *results], chain(values * (1 + _is_in_place(name)), repeat(None)), strict=False)
+
+
+def _is_in_place(name: str) -> bool:
+    return bool(re.match(r"[^.]*[^_]_\.", name))
 
 
 def _row(name: str) -> tuple[Callable[..., Any], int | None] | None:

@@ -1,0 +1,181 @@
+"""The checks of `hearsee check`. They test a file's arithmetic, and say nothing of a phone's driver."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+
+from hearsee.engine.devices import choose
+from hearsee.errors import HearseeError, InputError
+from hearsee.models.bundle import RUNNABLE_BACKENDS, Bundle
+from hearsee.programs.arguments import made_up, sizes_at
+from hearsee.programs.claims import absent_files, false_claims
+from hearsee.programs.compiled import About, disagreement
+from hearsee.programs.options import CheckOptions
+from hearsee.programs.program import Program
+from hearsee.programs.runners import GraphRunner
+from hearsee.programs.taps import overflow_risks
+from hearsee.pte.signature import Signature
+
+_SIZES = {"the smallest size": 0, "the middle size": 0.5, "the largest size": 1}
+# Of the relative error between two variants, by the coarser one. Rounding stays well below; a wrong export is near 1.
+_TOLERANCES = {"fp32": 1e-3, "fp16": 0.03, "bf16": 0.1}
+_QUANTISED_TOLERANCE = 0.3
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str  # a variant, or one of its methods
+    check: str
+    verdict: Literal["ok", "failed", "skipped"]
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class _Call:
+    label: str
+    arguments: list[Any]
+    results: list[Any]
+
+
+class Checker:
+    """Later variants are compared with the first that has the same method, so the best should come first.
+
+    `inputs` replace made-up ones. They are for `method`, or for the only one.
+    """
+
+    def __init__(self, options: CheckOptions, inputs: Sequence[Any] | None = None) -> None:
+        self._options, self._inputs, self._gpu = options, inputs, choose(options.device)
+        self._references: dict[tuple[str, str], tuple[Bundle, list[_Call]]] = {}
+
+    def findings(self, bundles: list[Bundle]) -> Iterator[Finding]:
+        runnable = [one for one in bundles if not one.variant or one.variant.backend in ("", *RUNNABLE_BACKENDS)]
+        for bundle in bundles:
+            yield from self._of_bundle(bundle, must_run=bundle in runnable or not runnable)
+
+    def _of_bundle(self, bundle: Bundle, must_run: bool) -> Iterator[Finding]:
+        variant = bundle.variant
+        subject = f"{variant.size} {variant}".strip() if variant else bundle.files[""].name
+        if variant:
+            yield from _judged(subject, "files", partial(absent_files, bundle))
+        if variant and not all(path.exists() for path in bundle.files.values()):
+            return
+        try:
+            program = Program(bundle, device="cpu", threads=self._options.threads)
+            wanted = self._options.method or self._inputs is not None
+            names = [one for one in program.computing() if not wanted or one == program.full_name(self._options.method)]
+        except HearseeError as error:
+            yield Finding(subject, "opens", "failed", str(error))
+            return
+        if variant:
+            yield from _judged(subject, "manifest", partial(false_claims, program))
+        if not must_run:
+            yield Finding(subject, "runs", "skipped", "hearsee cannot run this backend")
+        for name in names if must_run else []:
+            yield from self._of_method(f"{subject}: {name}", program, name)
+
+    def _of_method(self, subject: str, program: Program, name: str) -> Iterator[Finding]:
+        calls: list[_Call] = []
+        yield from _judged(subject, "runs", partial(self._run, program, name, calls))
+        if not calls:
+            return
+        yield from _judged(subject, "finite", partial(_not_finite, calls))
+        risks = partial(
+            overflow_risks, program.source_of(name), program.own_name(name), [one.arguments for one in calls]
+        )
+        yield from _judged(subject, "fits float16", risks)
+        if self._gpu.is_gpu:
+            yield from _judged(subject, "GPU as CPU", partial(self._on_gpu, program.bundle, name, calls))
+        else:
+            yield Finding(subject, "GPU as CPU", "skipped", "no GPU is in use")
+        size = program.bundle.variant.size if program.bundle.variant else ""
+        first, expected = self._references.setdefault((size, name), (program.bundle, calls))
+        if first is not program.bundle:
+            yield from _judged(subject, f"as {first.variant}", partial(self._against, first, expected, program, name))
+
+    def _run(self, program: Program, name: str, calls: list[_Call]) -> Iterator[str]:
+        """Fills `calls`."""
+        for label, attempts in self._trials(program[name].signature).items():
+            faults = []
+            for arguments in attempts:
+                try:
+                    calls.append(_Call(label, arguments, _fresh(program, name, arguments)))
+                    break
+                except InputError as error:
+                    faults.append(_with(label, str(error)))
+            else:
+                yield faults[0]
+
+    def _trials(self, signature: Signature) -> dict[str, Iterable[list[Any]]]:
+        """For each size, arguments to try in turn, since it is not known which integers are valid."""
+        if self._inputs is not None:
+            return {"": [list(self._inputs)]}
+        sizes = {label: sizes_at(signature, share) for label, share in _SIZES.items()}
+        sizes = {"": sizes[min(_SIZES)]} if len({str(one) for one in sizes.values()}) == 1 else sizes
+        return {label: map(partial(made_up, signature, one), (1, 0)) for label, one in sizes.items()}
+
+    def _on_gpu(self, bundle: Bundle, name: str, calls: list[_Call]) -> Iterator[str]:
+        program = Program(bundle, device=self._gpu.id, threads=self._options.threads)
+        for call in calls:
+            ours, theirs = (_by_name(one) for one in (call.results, _fresh(program, name, call.arguments)))
+            if fault := disagreement(ours, theirs, _about(program, name)):
+                yield _with(call.label, fault)
+
+    def _against(self, first: Bundle, expected: list[_Call], program: Program, name: str) -> Iterator[str]:
+        variants = [one.variant for one in (first, program.bundle) if one.variant]
+        usual = max(
+            _QUANTISED_TOLERANCE if one.is_quantised else _TOLERANCES.get(one.precision, 1e-3) for one in variants
+        )
+        tolerance, is_ranked = self._options.tolerance or usual, _about(program, name).is_ranked
+        for call in expected:
+            results = _fresh(program, name, call.arguments)
+            if len(results) != len(call.results):
+                yield f"it has {len(results)} outputs, not {len(call.results)}"
+            for index, (a, b) in enumerate(zip(call.results, results, strict=False)):
+                if not (error := _relative_error(np.asarray(a), np.asarray(b), is_ranked)) <= tolerance:
+                    yield _with(call.label, f"output {index} has a relative error of {error:.2g}, over {tolerance:g}")
+
+
+def _judged(subject: str, check: str, faults: Callable[[], Iterable[str]]) -> Iterator[Finding]:
+    found = []
+    try:
+        found += faults()
+    except HearseeError as error:
+        found.append(str(error))
+    yield from [Finding(subject, check, "failed", one) for one in found] or [Finding(subject, check, "ok")]
+
+
+def _about(program: Program, name: str) -> About:
+    runner = program[name].runner
+    assert isinstance(runner, GraphRunner)
+    return runner.about
+
+
+def _fresh(program: Program, name: str, arguments: list[Any]) -> list[Any]:
+    program.reset()
+    return program[name](*arguments)
+
+
+def _with(label: str, fault: str) -> str:
+    return f"at {label}: {fault}" if label else fault
+
+
+def _by_name(results: list[Any]) -> dict[str, Any]:
+    return {f"output {index}": one for index, one in enumerate(results) if isinstance(one, np.ndarray)}
+
+
+def _not_finite(calls: list[_Call]) -> Iterator[str]:
+    for call in calls:
+        for name, result in _by_name(call.results).items():
+            if count := int((~np.isfinite(result)).sum()):
+                yield _with(call.label, f"{name} has {count:,} of {result.size:,} values that are NaN or infinite")
+
+
+def _relative_error(a: Any, b: Any, is_ranked: bool) -> float:
+    """The best scorers of two variants come in different orders, so then only their values are compared."""
+    if a.shape != b.shape or a.dtype.kind in "OU":
+        return 0 if np.array_equal(a, b) else np.inf
+    a, b = (np.sort(one.astype(np.float64), axis=None) if is_ranked else one.astype(np.float64) for one in (a, b))
+    return float(np.linalg.norm(a - b) / max(float(np.linalg.norm(a)), 1e-12))
