@@ -43,7 +43,7 @@ def main():
         for folder in arguments.folders:
             for path in sorted(folder.rglob("*.unexported")):
                 counts[path.parent.name]["unexported"] += 1
-            for path in sorted(folder.rglob("*.pte"))[:: arguments.every]:
+            for path in [one.with_suffix(".pte") for one in sorted(folder.rglob("*.npz"))][:: arguments.every]:
                 result, detail = verdict(path, arguments.device)
                 counts[path.parent.name].update([result, "passed"] if result == "not rewritten" else [result])
                 if arguments.all or result != "passed":

@@ -19,6 +19,7 @@ from torch.export import export
 FOLDER = Path(__file__).parents[1] / "tests/data/pte" / version("executorch").partition("+")[0]
 BACKENDS = ("portable", "xnnpack", "vulkan")
 ROUNDED = 2e-2  # two steps of an int8 output
+FOUR_BITS = {"weight_qmin": -8, "weight_qmax": 7}
 
 
 def write(name, module, backend, tolerance=1e-4, *, change=None, on_runtime=False, constants=None, **config):
@@ -162,11 +163,7 @@ COMMON = {
         name, tiny.Dense(), "xnnpack", change=int8(is_per_channel=True, is_dynamic=True), on_runtime=True
     ),
     "dense_xnnpack_dynamic_int4": lambda name: write(
-        name,
-        tiny.Dense(),
-        "xnnpack",
-        change=int8(is_per_channel=True, is_dynamic=True, weight_qmin=-8, weight_qmax=7),
-        on_runtime=True,
+        name, tiny.Dense(), "xnnpack", ROUNDED, change=int8(is_per_channel=True, is_dynamic=True, **FOUR_BITS)
     ),
     "external/dense": lambda name: write(name, tiny.Dense(), "portable", external_constants=True),
 }

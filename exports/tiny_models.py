@@ -206,7 +206,7 @@ def sizes():
 
 
 def convolution():
-    return Function(lambda x, layer: layer(x).erf(), (1, 3, 4, 5), layer=nn.Conv2d(3, 2, 2))
+    return Function(lambda x, layer: layer(x).relu(), (1, 3, 4, 5), layer=nn.Conv2d(3, 2, 2, padding=1))
 
 
 def counted():

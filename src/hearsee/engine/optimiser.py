@@ -6,6 +6,8 @@ from hearsee.engine.runtime import ort, session_options
 from hearsee.engine.saturation import signed_peak
 from hearsee.errors import ModelError, cause
 
+_SLOWER = ["SkipLayerNormFusion"]  # its kernel takes several times as long as the two that it replaces
+
 
 def optimise(source: Path, target: Path, *, for_this_cpu: bool) -> None:
     """Fold constants and cancel transposes. `for_this_cpu` adds fused and integer kernels and blocked layouts.
@@ -26,6 +28,6 @@ def optimise(source: Path, target: Path, *, for_this_cpu: bool) -> None:
     for name, value in settings.items():
         options.add_session_config_entry(f"session.{name}", str(value))
     try:
-        ort.InferenceSession(source, options, providers=["CPUExecutionProvider"])
+        ort.InferenceSession(source, options, providers=["CPUExecutionProvider"], disabled_optimizers=_SLOWER)
     except Exception as error:  # the runtime's exceptions share no base class
         raise ModelError(f"{source}: cannot be optimised: {cause(error)}") from error

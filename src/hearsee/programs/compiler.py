@@ -3,12 +3,15 @@
 import re
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import onnx
 
+from hearsee.engine.cores import usable_threads
 from hearsee.engine.gpu import BUFFER_BYTES
 from hearsee.engine.optimiser import optimise
 from hearsee.engine.placement import Build
@@ -16,36 +19,56 @@ from hearsee.engine.session import Session
 from hearsee.errors import HearseeError, ModelError
 from hearsee.programs.compiled import GRAPH, About, Graph, disagreement
 from hearsee.programs.source import Source
-from hearsee.pte.demands import is_of_axes
+from hearsee.pte.demands import fixed, is_of_axes
+from hearsee.pte.flat import blaming
 from hearsee.pte.rewrites import Target, rewritten
 from hearsee.pte.sizes import bounds, product
-from hearsee.pte.tensor import Tensor, ordered
+from hearsee.pte.tensor import ordered
 from hearsee.pte.translation import Translation, translate
 from hearsee.pte.writer import write
 
 _RANKING = {"TopK", "ArgMax", "ArgMin", "Floor", "Ceil", "NonZero"}
 _ROUNDING = {"QuantizeLinear", "Round"}
+_MOST_ONNX_BYTES = 2e9  # of one file, as of any protocol buffer
+
+Improver = Callable[[Translation, Path, Path], None]  # writes a better graph to the first path, with a scratch folder
 
 
 def compile_method(source: Source, method: str, folder: Path, build: Build, threads: int) -> None:
     target: Target = "cpu" if not build.gpu else "gpu" if build.kernels == "fused" else "standard"
-    with source.opened() as file, tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        translation = translate(file, method)
+
+    def improve(translation: Translation, path: Path, scratch: Path) -> None:
+        write(scratch / "draft.onnx", translation.inputs, rewritten(translation.outputs, target))
+        optimise(scratch / "draft.onnx", path, for_this_cpu=not build.gpu)
+
+    _write_verified(source, method, folder, threads, None if build.kernels == "plain kernels" else improve)
+
+
+def export_onnx(source: Source, method: str) -> bytes:
+    """Standard ONNX, with its weights inside."""
+
+    def improve(translation: Translation, path: Path, scratch: Path) -> None:
+        write(path, translation.inputs, rewritten(translation.outputs, "standard"))
+
+    with tempfile.TemporaryDirectory(prefix="hearsee-", ignore_cleanup_errors=True) as scratch:
+        path = Path(scratch, GRAPH)
+        _write_verified(source, method, path.parent, usable_threads(None), improve)
+        if path.with_suffix(".weights").stat().st_size >= _MOST_ONNX_BYTES:
+            raise ModelError(f"{source.path}: {method} has over 2 GB of weights, more than one ONNX file can hold")
+        return onnx.load(path).SerializeToString()
+
+
+def _write_verified(source: Source, method: str, folder: Path, threads: int, improve: Improver | None) -> None:
+    with source.opened() as file, tempfile.TemporaryDirectory(dir=folder) as scratch:
+        translation, plain = translate(file, method), Path(scratch, GRAPH)
         about = prepared(translation, folder)
-        plain = Path(scratch, GRAPH)
         write(plain, translation.inputs, translation.outputs)
         trial = Graph(load_plain(plain, source, threads), about, folder).trial()
-        if trial and build.kernels != "plain kernels":
-            try:
-                outputs = rewritten(translation, target)
-                write(draft := Path(scratch, "draft.onnx"), translation.inputs, outputs)
-                optimise(draft, folder / GRAPH, for_this_cpu=not build.gpu)
+        if trial and improve:
+            with suppress(HearseeError), blaming(source.path):
+                improve(translation, folder / GRAPH, plain.parent)
                 found = Graph(Session(folder / GRAPH, threads), about, folder).run(trial[0])
-            except HearseeError:
-                pass
-            else:
-                if not disagreement(trial[1], found, about):
-                    about = replace(about, is_rewritten=True)
+                about = replace(about, is_rewritten=not disagreement(trial[1], found, about))
         for path in [] if about.is_rewritten else [plain, plain.with_suffix(".weights")]:
             shutil.move(path, folder / path.name)
         about.save(folder)
@@ -57,7 +80,7 @@ def prepared(translation: Translation, folder: Path) -> About:
     for buffer in translation.buffers:
         if buffer.initial is not None:
             np.save(folder / f"{buffer.name}.npy", np.ascontiguousarray(buffer.initial, buffer.before.dtype))
-    buffers = {one.name: (one.before.dtype.name, list(map(int, one.before.shape))) for one in translation.buffers}  # type: ignore[arg-type]
+    buffers = {one.name: (one.before.dtype.name, list(map(fixed, one.before.shape))) for one in translation.buffers}
     tensors = ordered(translation.outputs.values())
     kinds = {one.kind for one in tensors}
     totals = dict.fromkeys(product(one.shape) * one.dtype.itemsize for one in tensors)
@@ -73,16 +96,3 @@ def load_plain(path: Path, source: Source, threads: int) -> Session:
         if lacking := re.search(r"Could not find an implementation for (\w+)", reason):
             raise ModelError(f"{source.path}: cannot be run: ONNX Runtime lacks {lacking[1]} for this dtype") from error
         raise ModelError(f"{source.path}: cannot be run: {reason.replace(str(path), 'its graph')}") from error
-
-
-def export_onnx(source: Source, method: str) -> bytes:
-    """Standard ONNX, with its weights inside."""
-    import onnx
-
-    with source.opened() as file, tempfile.TemporaryDirectory() as scratch:
-        translation = translate(file, method)
-        outputs: Mapping[str, Tensor] = rewritten(translation, "standard")
-        write(path := Path(scratch, GRAPH), translation.inputs, outputs)
-        if path.with_suffix(".weights").stat().st_size >= 2e9:
-            raise ModelError(f"{source.path}: {method} has over 2 GB of weights, more than one ONNX file can hold")
-        return onnx.load(path).SerializeToString()

@@ -7,6 +7,8 @@ from hearsee.pte.file import PteFile, is_external
 from hearsee.pte.flat import Table, delegate_parts
 
 XNNPACK, VULKAN = "XnnpackBackend", "VulkanBackend"
+_NAMESPACES = dict.fromkeys(["sdpa_with_kv_cache", "update_cache", "custom_sdpa"], "llama")  # where a name lacks one
+_NAMESPACES |= dict.fromkeys(["conv_with_clamp", "grid_priors"], "et_vk")
 
 
 def kernel_name(operator: Table) -> str:
@@ -19,7 +21,7 @@ def shader_name(name: str) -> str:
     if len(parts) == 1:
         return f"executorch_prim::{name}"
     if len(parts) == 2:
-        parts.insert(0, "llama" if parts[0] in ("sdpa_with_kv_cache", "update_cache", "custom_sdpa") else "aten")
+        parts.insert(0, _NAMESPACES.get(parts[0], "aten"))
     return f"{parts[0]}::{'.'.join(parts[1:])}"
 
 

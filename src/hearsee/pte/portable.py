@@ -54,11 +54,14 @@ class Interpreter:
     def _call_delegate(self, delegate: Table, places: list[int]) -> None:
         backend = xnnpack if delegate.id == XNNPACK else vulkan
         graph, data = delegate_graph(self._frame.file, delegate)
+        tensors = [place for place in places if self._declared(place)]  # a graph may leave out sizes that it is given
         # A delegate sees memory, so a channels-last tensor has its channels last there.
         orders = {place: declared.order for place in places if (declared := self._declared(place)) and declared.order}
         inputs = [
             transpose(self._read(place), orders[place]) if place in orders else self._read(place)
-            for place in places[: backend.input_count(graph)]
+            for place in (places if backend is vulkan and vulkan.takes_sizes(graph) else tensors)[
+                : backend.input_count(graph)
+            ]
         ]
         outputs = backend.translate(self._frame, graph, data, inputs)
         for place, value in zip(places[len(places) - len(outputs) :], outputs, strict=True):

@@ -82,4 +82,6 @@ def dynamic_range(x: Tensor, axes: list[int], limits: tuple[int, int], smallest:
 def dynamically_rounded(x: Tensor, axes: list[int]) -> Tensor:
     """`x` on a grid of 256 levels, chosen anew for each run of values along these axes."""
     scale, zero = dynamic_range(x, axes, (0, 255))
-    return dequantise(quantise(x, scale, zero, np.uint8), scale, zero)
+    rounded = dequantise(quantise(x, scale, zero, np.uint8), scale, zero)
+    rounded.attributes["rounds"] = True  # a note for the rewrite that finds integer kernels
+    return rounded

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -185,12 +185,12 @@ def where(condition: Tensor, a: Operand, b: Operand) -> Tensor:
     return cast(node("Where", inputs, broadcast(*(one.shape for one in inputs)), widened(dtype)), dtype)
 
 
-def ordered(outputs: Iterable[Tensor]) -> list[Tensor]:
-    """All that the outputs need, each after its inputs."""
+def ordered(outputs: Iterable[Tensor], known: Container[Tensor] = ()) -> list[Tensor]:
+    """All that the outputs need, each after its inputs, without the `known` tensors and what only those need."""
     done: dict[Tensor, None] = {}
-    pending = list(outputs)[::-1]
+    pending = [one for one in outputs if one not in known][::-1]
     while pending:
-        if waiting := [one for one in pending[-1].inputs if one and one not in done]:
+        if waiting := [one for one in pending[-1].inputs if one and one not in done and one not in known]:
             pending += reversed(waiting)
         else:
             done[pending.pop()] = None

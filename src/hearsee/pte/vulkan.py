@@ -17,6 +17,10 @@ def input_count(graph: Table) -> int:
     return len(graph.input_ids)
 
 
+def takes_sizes(graph: Table) -> bool:
+    return any(graph.values[place].value.kind != "VkTensor" for place in graph.input_ids)
+
+
 def translate(frame: Frame, graph: Table, data: memoryview, inputs: list[Any]) -> list[Any]:
     return _Chain(frame, graph, data).outputs(inputs)
 

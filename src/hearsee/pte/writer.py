@@ -10,7 +10,7 @@ from hearsee.engine.graph import Graph, Value, element_type
 from hearsee.pte.sizes import Atom, Dim, Size, bounds
 from hearsee.pte.tensor import Tensor, ordered
 
-_NOTES = ("limits", "outputs", "is_embedding")  # attributes that are hearsee's own
+_NOTES = ("limits", "outputs", "is_embedding", "rounds")  # attributes that are hearsee's own
 
 
 def write(path: Path, inputs: Sequence[Tensor], outputs: Mapping[str, Tensor]) -> None:

@@ -1,0 +1,67 @@
+"""Puts together again what the exporters take apart: padding, SiLU and attention."""
+
+from hearsee.pte import movement as move
+from hearsee.pte.rewrites.attention import fused_attention, guarded_softmax
+from hearsee.pte.rewrites.walk import Rule, number_in
+from hearsee.pte.sizes import Dim
+from hearsee.pte.tensor import FLOAT, Tensor, node
+
+
+def _size_in(x: Tensor) -> Dim | None:
+    while x.kind in ("Reshape", "Cast"):
+        x = x[0]
+    if x.kind == "Sizes":
+        return x.attributes["dims"][0]  # type: ignore[no-any-return]
+    return None if (number := number_in(x)) is None or not number.is_integer() else int(number)
+
+
+def _edge_padded(x: Tensor, axis: int, before: int, after: int) -> Tensor:
+    sides = (move.with_dim([0] * x.rank, axis, amount) for amount in (before, after))
+    return move.pad(x, *sides, mode="edge")  # type: ignore[misc]
+
+
+def _clamped_positions(x: Tensor) -> Tensor | None:
+    """`x[clamp(arange(-before, n + after), 0, n - 1)]`."""
+    if x.kind != "Gather" or x[1].rank != 1:
+        return None
+    axis, positions, low, high = x.attributes["axis"], x[1], [], []
+    while positions.kind in ("Cast", "Clip"):
+        if positions.kind == "Clip":
+            low.append(_size_in(positions[1]))
+            high.append(_size_in(positions[2]))
+        positions = positions[0]
+    if positions.kind != "Range" or len(low) != 1 or (low[0], high[0]) != (0, x[0].shape[axis] - 1):
+        return None
+    start, end, step = positions.attributes["limits"]
+    before, after = -start, end - x[0].shape[axis]
+    is_padding = step == 1 and isinstance(before, int) and isinstance(after, int) and min(before, after) >= 0
+    return _edge_padded(x[0], axis, before, after) if is_padding else None
+
+
+def _repeated_ends(x: Tensor) -> Tensor | None:
+    """`cat([x[:1].expand(before), x, x[-1:].expand(after)])`, or one side of that."""
+    if x.kind != "Concat" or len(x.inputs) > 3:
+        return None
+    axis, parts = x.attributes["axis"], [one for one in x.inputs if one]
+
+    def repeats(part: Tensor, whole: Tensor, start: int) -> bool:
+        edge = part[0] if part.kind == "Expand" else part
+        is_slice = edge.kind == "Slice" and edge[0] is whole and number_in(edge[3]) == axis and edge.shape[axis] == 1
+        return is_slice and number_in(edge[1]) == start and isinstance(part.shape[axis], int)
+
+    for index, whole in enumerate(parts):
+        before, after = parts[:index], parts[index + 1 :]
+        if all(repeats(one, whole, 0) for one in before) and all(repeats(one, whole, -1) for one in after):
+            return _edge_padded(whole, axis, *(sum(one.shape[axis] for one in side) for side in (before, after)))  # type: ignore[arg-type]
+    return None
+
+
+def _silu(x: Tensor) -> Tensor | None:
+    for value, gate in (x.inputs, x.inputs[::-1]) if x.kind == "Mul" and x.dtype == FLOAT else ():
+        if gate and gate.kind == "Sigmoid" and gate[0] is value:
+            return node("com.microsoft.QuickGelu", [value], x.shape, alpha=1.0)
+    return None
+
+
+STANDARD: list[Rule] = [_clamped_positions, _repeated_ends, guarded_softmax]
+CONTRIBUTED: list[Rule] = [_silu, fused_attention]

@@ -1,0 +1,122 @@
+"""Finds the CPU's integer kernels for quantised layers. Each computes what the file says, with no further rounding."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from hearsee.engine.saturation import signed_peak
+from hearsee.media.arrays import Array
+from hearsee.pte import movement as move
+from hearsee.pte.rewrites.layout import with_operands
+from hearsee.pte.rewrites.walk import Rule, number_in
+from hearsee.pte.sizes import product
+from hearsee.pte.tensor import FLOAT, Tensor, cast, constant, node
+
+
+def _unsigned(x: Tensor) -> Tensor | None:
+    """The runtime's fast kernels take activations as uint8."""
+    if x.kind != "DequantizeLinear" or x[0].kind != "QuantizeLinear" or x[0].dtype != np.int8:
+        return None
+    into, back = (constant((number_in(one[2]) or 0) + 128, np.uint8) for one in (x[0], x))
+    return replace(x, inputs=(replace(x[0], inputs=(x[0][0], x[0][1], into), dtype=into.dtype), x[1], back))
+
+
+def _whole_words(x: Tensor) -> Tensor | None:
+    """The fast integer convolution takes channels in fours, so an RGB image gets a fourth that counts for nothing."""
+    if x.kind != "Conv" or x.attributes["group"] != 1 or {x[0].kind, x[1].kind} != {"DequantizeLinear"}:
+        return None
+    image, weights, levels = x[0], x[1], x[1][0].data
+    if (
+        levels is None
+        or not (spare := -levels.shape[1] % 4)
+        or image[0].kind != "QuantizeLinear"
+        or number_in(weights[2]) not in (0, None)
+    ):
+        return None
+    more = move.with_dim([0] * x.rank, 1, spare)
+    rounded = with_operands(image[0], [move.pad(image[0][0], [0] * x.rank, more), *image[0].inputs[1:]])
+    wider = constant(np.pad(levels, [(0, int(amount)) for amount in more]))  # type: ignore[arg-type]
+    operands = (
+        with_operands(image, [rounded, *image.inputs[1:]]),
+        replace(weights, inputs=(wider, *weights.inputs[1:]), shape=wider.shape),
+    )
+    return replace(x, inputs=(*operands, *x.inputs[2:]))
+
+
+def _weights(x: Tensor) -> tuple[Array, Array] | None:
+    """The int8 levels of a symmetric (inputs, outputs) matrix, and its scales as (blocks, outputs)."""
+    is_turned = x.kind == "Transpose"
+    x = x[0] if is_turned else x
+    if x.kind != "DequantizeLinear" or x.rank != 2:
+        return None
+    levels, scale, zero = (one and one.data for one in x.inputs)
+    if levels is None or scale is None or levels.dtype != np.int8 or (zero is not None and zero.any()):
+        return None
+    if scale.ndim and x.attributes["axis"] != (is_turned == (scale.ndim == 2)):
+        return None
+    levels, scale = (one.T if is_turned else one for one in (levels, scale))
+    return levels, np.broadcast_to(scale, (len(scale) if scale.ndim == 2 else 1, levels.shape[1])).astype(np.float32)
+
+
+def _rounded_rows(x: Tensor) -> Tensor | None:
+    """A product of int8 weights and activations with a scale and zero point for each row."""
+    if x.kind != "MatMul" or "rounds" not in x[0].attributes or not (weights := _weights(x[1])):
+        return None
+    (levels, scales), rounded = weights, x[0]
+    step, zero, integers = rounded[1], rounded[0][1], rounded[0][0][0]
+    if len(scales) > 1 or step.shape != (*rounded.shape[:-1], 1):
+        return None
+    # Where signed weights would overflow the CPU's sums, unsigned ones do not.
+    offset = 0 if np.abs(levels.astype(np.int16)).max(initial=0) <= signed_peak() + (signed_peak() == 127) else 128
+    stored = constant(levels.view(np.uint8) ^ 128 if offset else levels)
+    scale, middle = constant(scales[0]), constant(offset, stored.dtype)
+    values = _unrounded(integers)
+    if product(step.shape) == 1:
+        return node("com.microsoft.DynamicQuantizeMatMul", [values, stored, scale, middle], x.shape)
+    steps, zeros = move.reshape(step, [-1]), move.reshape(zero, [-1])
+    rows = move.reshape(values, [-1, len(levels)])
+    rows = node("QuantizeLinear", [rows, steps, cast(zeros, np.uint8)], rows.shape, np.uint8, axis=0)
+    shape, none = [rows.shape[0], levels.shape[1]], constant(0, np.uint8)
+    raw = node(
+        "com.microsoft.MatMulIntegerToFloat",
+        [rows, stored, move.unsqueeze(steps, 1), scale, none, middle],
+        shape,
+        FLOAT,
+    )
+    sums = constant(-levels.sum(axis=0, dtype=np.int32) * scales, FLOAT)  # what one level of the zero point adds
+    return move.reshape(node("Gemm", [move.unsqueeze(steps * zeros, 1), sums, raw], shape), x.shape)
+
+
+def _unrounded(integers: Tensor) -> Tensor:
+    """The values in `cast(clip(round(values / scale) + zero))`."""
+    return integers[0][0][0][0][0]
+
+
+def _rounded_weights(x: Tensor) -> Tensor | None:
+    """Weights in 4-bit blocks stay packed. Others, beside float activations, become floats once and for all."""
+    if x.kind not in ("MatMul", "Conv", "ConvTranspose") or x[0].kind == "DequantizeLinear":
+        return None
+    if x.kind == "MatMul" and (weights := _weights(x[1])):
+        (levels, scales), (inputs, outputs) = weights, weights[0].shape
+        block = inputs // len(scales)
+        if block in (16, 32, 64, 128, 256) and len(scales) > 1 and -8 <= levels.min() <= levels.max() <= 7:
+            nibbles = (levels.T + 8).astype(np.uint8).reshape(outputs, -1, block)
+            operands = [x[0], constant(nibbles[..., ::2] | nibbles[..., 1::2] << 4), constant(scales.T)]
+            return node("com.microsoft.MatMulNBits", operands, x.shape, K=inputs, N=outputs, bits=4, block_size=block)
+    return replace(x, inputs=(x[0], *(one and _as_floats(one) for one in x.inputs[1:])))
+
+
+def _as_floats(x: Tensor) -> Tensor:
+    if x.kind == "Transpose" and x[0].kind == "DequantizeLinear" and x[0][0].data is not None:
+        return move.transpose(_as_floats(x[0]), x.attributes["perm"])
+    if x.kind != "DequantizeLinear" or x[0].data is None or x[1].data is None:
+        return x
+    axis, scale, zero = x.attributes.get("axis", 0), x[1].data, x.inputs[2]
+    if scale.ndim == 2:
+        return constant(x[0].data * np.repeat(scale, x.attributes["block_size"], axis), FLOAT)
+    shape = move.with_dim([1] * x.rank, axis, -1)
+    middle = zero.data.reshape(shape) if zero and zero.data is not None else 0  # type: ignore[arg-type]
+    return constant((x[0].data.astype(np.float32) - middle) * scale.reshape(shape), FLOAT)  # type: ignore[arg-type]
+
+
+RULES: list[Rule] = [_unsigned, _whole_words, _rounded_rows, _rounded_weights]
