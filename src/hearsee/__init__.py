@@ -1,4 +1,4 @@
-"""Fast Whisper transcription on your own computer."""
+"""Fast Whisper transcription, and the ExecuTorch bundles of phones, on your own computer."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

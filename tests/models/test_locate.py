@@ -1,10 +1,4 @@
-import hashlib
 import json
-import os
-import subprocess
-import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
@@ -32,45 +26,9 @@ except ModelError as error:
 """
 
 
-class Hub(BaseHTTPRequestHandler):
-    """Serves one repository, acme/voice, and refuses the rest."""
-
-    def do_GET(self):
-        self.server.requests.append(self.path)
-        listing = [{"type": "file", "path": name, "size": len(body), "oid": "0" * 40} for name, body in FILES.items()]
-        info = {"id": "acme/voice", "sha": COMMIT, "siblings": [{"rfilename": name} for name in FILES]}
-        body = (
-            FILES.get(self.path.rpartition("/")[2]) or json.dumps(listing if "/tree/" in self.path else info).encode()
-        )
-        self.send_response(200 if "acme/voice" in self.path else 403)
-        self.send_header("Content-Length", str(len(body)))
-        self.send_header("X-Repo-Commit", COMMIT)
-        self.send_header("ETag", hashlib.sha1(body).hexdigest())
-        self.end_headers()
-        if self.command == "GET":
-            self.wfile.write(body)
-
-    def do_HEAD(self):
-        self.do_GET()
-
-    def log_message(self, *_):
-        pass
-
-
-@pytest.fixture
-def hub(tmp_path, empty_cache):
-    """A local hub, and a function that runs Python against it."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
-        server.requests = []
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        places = {"HF_HOME": str(tmp_path / "hf"), "HF_HUB_CACHE": str(tmp_path / "hf" / "hub")}
-        environment = os.environ | places | {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}"}
-        environment["HF_HUB_ETAG_TIMEOUT"] = "10"
-        server.python = lambda *arguments: subprocess.run(
-            [sys.executable, *arguments], env=environment, capture_output=True, text=True, check=True
-        )
-        yield server
-        server.shutdown()
+@pytest.fixture(autouse=True)
+def _repository(hub):
+    hub.revisions["main"] = COMMIT, FILES
 
 
 def test_a_download_takes_only_what_is_needed_and_is_not_asked_for_again(hub):

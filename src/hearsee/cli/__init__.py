@@ -16,6 +16,7 @@ from hearsee.cli.terminal import show_warning, use_utf8
 from hearsee.cli.trace import trace
 from hearsee.cli.transcribe import transcribe
 from hearsee.errors import HearseeError, HearseeWarning
+from hearsee.media.tables import printable
 
 
 @click.group(
@@ -24,7 +25,7 @@ from hearsee.errors import HearseeError, HearseeWarning
 )
 @click.version_option(package_name="hearsee")
 def hearsee() -> None:
-    """Fast Whisper transcription on your own computer."""
+    """Fast Whisper transcription, and the ExecuTorch bundles of phones, on your own computer."""
 
 
 def main() -> None:
@@ -36,4 +37,4 @@ def main() -> None:
     try:
         hearsee(prog_name="hearsee")
     except HearseeError as error:
-        sys.exit(f"hearsee: {error}")
+        sys.exit(f"hearsee: {printable(str(error))}")

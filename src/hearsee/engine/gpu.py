@@ -8,7 +8,7 @@ import os
 import re
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from threading import RLock
@@ -51,9 +51,14 @@ def open_gpu(device: Device) -> ort.InferenceSession:
         return session
 
 
-def gpu_options(device: Device, capture: bool = False, log: Path | None = None) -> ort.SessionOptions:
+def gpu_options(
+    device: Device, capture: bool = False, log: Path | None = None, on_cpu: Sequence[str] | None = None
+) -> ort.SessionOptions:
+    """With `on_cpu`, those nodes stay on the CPU, and so does arithmetic in int64, of which GPUs keep only 32 bits."""
     options = session_options(1, log)
     settings = {"adapterIndex": device.id.removeprefix("gpu:"), "enableGraphCapture": str(int(capture)), **_SETTINGS}
+    if on_cpu is not None:
+        settings |= {"enableInt64": "0", "forceCpuNodeNames": "\n".join(on_cpu)}
     options.add_provider_for_devices(_providers()[:1], settings)
     return options
 

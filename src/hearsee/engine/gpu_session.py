@@ -61,20 +61,27 @@ class GpuSession:
     must then have no node that needs the CPU, and must not reshape an input or into an output: that is a plain copy,
     and copies are not recorded.
 
-    `log` is that of `Session`. `instead` is a serialised graph to load in
-    place of the file's, on the same weights.
+    `log` is that of `Session`, and `on_cpu` that of `gpu_options`. `instead` is a serialised graph to load in place of
+    the file's, on the same weights.
     """
 
     def __init__(
-        self, path: Path, device: Device, *, capture: bool = False, log: Path | None = None, instead: bytes = b""
+        self,
+        path: Path,
+        device: Device,
+        *,
+        capture: bool = False,
+        log: Path | None = None,
+        instead: bytes = b"",
+        on_cpu: Sequence[str] | None = None,
     ) -> None:
         self.device, self.captures = device, capture
         self._keeps_open = open_gpu(device)
         with using(device):
-            options = gpu_options(device, capture, log)
+            options = gpu_options(device, capture, log, on_cpu)
             options.add_session_config_entry("session.model_external_initializers_file_folder_path", str(path.parent))
             self.runtime = ort.InferenceSession(instead or path, options, enable_fallback=False)
-        self.graph = profile.LoadedGraph(path, device, 1)
+        self.graph = profile.LoadedGraph(path, device, 1, None if on_cpu is None else tuple(on_cpu))
         self.outputs = [output.name for output in self.runtime.get_outputs()]
         self.serial = itertools.count()
 

@@ -123,7 +123,7 @@ class _GpuReplay:
         return GpuSession(self._graph.path, self._graph.device, instead=model.SerializeToString(), **settings)
 
     def _survey(self, model: onnx.ModelProto, sample: Sample) -> tuple[list[Node], dict[str, Array]]:
-        session = self._session(model, log=self._scratch)
+        session = self._session(model, log=self._scratch, on_cpu=self._graph.on_cpu)
         inputs = {name: _uploaded(session, array) for name, array in _inputs(sample).items()}
         results = session.bind(inputs, {name: inputs[source] for name, source in sample.state.items()})()
         return _last_run(session.runtime.end_profiling()), results
@@ -145,7 +145,11 @@ class _GpuReplay:
         proto = self._nodes[node.name]
         graph = onnx.GraphProto(name=node.op)
         operands: dict[str, Array] = {}
-        for name, (dtype, shape) in dict(zip(filter(None, proto.input), node.inputs, strict=True)).items():
+        names = list(filter(None, proto.input))
+        listed = list(node.inputs)
+        if len(listed) < len(names):  # the log leaves out the weights that a convolution has packed
+            listed.insert(1, ("", ()))
+        for name, (dtype, shape) in dict(zip(names, listed, strict=True)).items():
             if name in self._constants:
                 graph.initializer.append(self._constants[name])
             elif name in integers and not dtype.startswith("float"):

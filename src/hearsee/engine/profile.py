@@ -37,6 +37,7 @@ class LoadedGraph:
     path: Path
     device: Device
     threads: int
+    on_cpu: tuple[str, ...] | None = None  # as `gpu_options` takes it
 
 
 @dataclass

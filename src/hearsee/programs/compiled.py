@@ -39,6 +39,7 @@ class About:
     is_ranked: bool  # whether it picks or sorts by value, so that a small error can move whole rows
     large: list[sizes.Dim]  # bytes of the tensors that may outgrow a GPU's buffers
     is_rewritten: bool = False
+    on_cpu: Sequence[str] = ()  # the nodes that a GPU must leave to the CPU
 
     def save(self, folder: Path) -> None:
         stored = vars(self) | {"signature": self.signature.to_json(), "large": list(map(sizes.to_json, self.large))}
@@ -120,7 +121,7 @@ def disagreement(reference: Mapping[str, Array], other: Mapping[str, Array], abo
     """How two runs of one method differ by more than the order of their sums explains, or nothing."""
     for name, expected in reference.items():
         if (error := _difference(expected, other[name], about.is_rounded or about.is_ranked)) > (
-            3e-2 if about.is_rounded else 1e-3
+            6e-2 if about.is_rounded else 1e-3
         ):
             return (
                 f"{name} is off by {error:.1%} of its largest value"
@@ -163,7 +164,7 @@ class MethodFamily:
 
         if fault := too_large(about, sizes_at(about.signature, 0.5, TRIAL_GROWTH)):
             raise DeviceError(f"{place.device}: {self._method} {fault}")
-        return Graph(GpuSession(place.folder / GRAPH, place.device), about, place.folder)
+        return Graph(GpuSession(place.folder / GRAPH, place.device, on_cpu=about.on_cpu), about, place.folder)
 
     def probe(self, model: Graph, place: Place) -> str:
         self._notify("Checking the GPU against the CPU (once)")

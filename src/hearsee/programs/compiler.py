@@ -71,7 +71,7 @@ def _write_verified(source: Source, method: str, folder: Path, threads: int, imp
                 about = replace(about, is_rewritten=not disagreement(trial[1], found, about))
         for path in [] if about.is_rewritten else [plain, plain.with_suffix(".weights")]:
             shutil.move(path, folder / path.name)
-        about.save(folder)
+        replace(about, on_cpu=unfit_for_gpu(folder / GRAPH)).save(folder)
     source.check_unchanged()
 
 
@@ -86,6 +86,18 @@ def prepared(translation: Translation, folder: Path) -> About:
     totals = dict.fromkeys(product(one.shape) * one.dtype.itemsize for one in tensors)
     large = [one for one in totals if is_of_axes(one) and bounds(one)[1] > BUFFER_BYTES]
     return About(translation.signature, buffers, bool(kinds & _ROUNDING), bool(kinds & _RANKING), large)
+
+
+def unfit_for_gpu(path: Path) -> list[str]:
+    """The nodes that the WebGPU plug-in accepts, and then fails on or, for TopK among infinities, gets wrong."""
+
+    def is_unfit(node: onnx.NodeProto) -> bool:
+        attributes = {one.name: one for one in node.attribute}
+        if node.op_type == "Conv":
+            return len(attributes["kernel_shape"].ints) == 3 and attributes["group"].i > 1
+        return node.op_type == "TopK" or (node.op_type == "MaxPool" and len(node.output) > 1)
+
+    return [node.name for node in onnx.load(path, load_external_data=False).graph.node if is_unfit(node)]
 
 
 def load_plain(path: Path, source: Source, threads: int) -> Session:

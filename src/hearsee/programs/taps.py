@@ -12,7 +12,7 @@ from hearsee.engine.cores import usable_threads
 from hearsee.engine.devices import CPU, Device
 from hearsee.engine.trace import Trace
 from hearsee.programs.compiled import GRAPH, Graph
-from hearsee.programs.compiler import load_plain, prepared
+from hearsee.programs.compiler import load_plain, prepared, unfit_for_gpu
 from hearsee.programs.source import Source
 from hearsee.pte.frame import Step
 from hearsee.pte.layers import reduce
@@ -78,6 +78,6 @@ def _tapped(
         if outputs and device.is_gpu:
             from hearsee.engine.gpu_session import GpuSession
 
-            yield Graph(GpuSession(path, device), about, path.parent)
+            yield Graph(GpuSession(path, device, on_cpu=unfit_for_gpu(path)), about, path.parent)
         else:
             yield Graph(load_plain(path, source, usable_threads(None)), about, path.parent) if outputs else None

@@ -13,7 +13,9 @@ from flatbuffers import number_types
 from flatbuffers.table import Table as RawTable
 
 from hearsee.errors import HearseeError, ModelError, cause
+from hearsee.media.tables import printable
 
+_FAULTS = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 _READS_PER_BYTE = 2  # tables may share vectors, so a small file could otherwise unfold without end
 
 
@@ -29,10 +31,15 @@ def blaming(path: Path | str) -> Iterator[None]:
     except HearseeError:
         raise
     except UnsupportedError as error:
-        raise ModelError(f"{path}: cannot be run: hearsee lacks {error}") from error
-    except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError, struct.error) as error:
+        raise ModelError(f"{path}: cannot be run: hearsee lacks {_one_line(str(error))}") from error
+    except (*_FAULTS, MemoryError, RecursionError, struct.error) as error:
         where = "".join(f"{note}: " for note in reversed(getattr(error, "__notes__", [])))
-        raise ModelError(f"{path}: is damaged or inconsistent: {where}{cause(error)}") from error
+        raise ModelError(f"{path}: is damaged or inconsistent: {_one_line(where)}{cause(error)}") from error
+
+
+def _one_line(text: str) -> str:
+    """Of text with names from a file in it."""
+    return printable(text).replace("\n", r"\n")
 
 
 @dataclass

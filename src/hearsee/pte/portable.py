@@ -111,7 +111,7 @@ class Interpreter:
         """Planned memory that is read before it is written holds what the last call left there."""
         memory, offset = address
         stored = self._frame.file.stored(self._initialised.get(address, entry))
-        name = f"{'shared' if memory == _SHARED_MEMORY else 'buffer'}_{memory}_{offset}"
+        name = f"{'shared' if memory == _SHARED_MEMORY else 'buffer'}_{memory}_{offset}_{declared.nbytes}"
         initial = None if stored is None else stored.reshape(declared.shape)
         self._buffers[address] = self._frame.buffer(name, declared, initial)
         self._memory[address] = self._buffers[address].before

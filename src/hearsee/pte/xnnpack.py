@@ -79,7 +79,7 @@ class _Values:
     def __setitem__(self, number: int, x: Tensor) -> None:
         tensor, rounding = self._described[number]
         if rounding and rounding.kind == "PerTokenDynamicQuant":
-            x = q.dynamically_rounded(x, list(range(x.rank - rounding.num_nonbatch_dims, x.rank)))
+            x = q.dynamically_rounded(x, list(range(x.rank)[-rounding.num_nonbatch_dims :]))
         elif rounding:
             x = q.quantise(x, rounding.scale, rounding.zero_point, _dtype(tensor))
         self.stored[number] = x
