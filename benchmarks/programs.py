@@ -1,6 +1,6 @@
 """`hearsee.Program` beside ExecuTorch's XNNPACK runtime, on the same files, inputs and threads.
 
-`exports/run models` writes the files. The two take turns, so that a slow spell of the machine falls on both.
+The two take turns, so that a slow spell of the machine falls on both.
 """
 
 import argparse

@@ -227,7 +227,6 @@ MODELS = {
     "minilm": lambda folder: minilm(folder, "xnnpack"),
     "minilm-int8": lambda folder: minilm(folder, "xnnpack", int8=True),
     "minilm-vulkan": lambda folder: minilm(folder, "vulkan_fp16"),
-    "supertonic-xnnpack": lambda folder: supertonic(folder, "xnnpack"),
 }
 
 

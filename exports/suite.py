@@ -13,6 +13,7 @@ import pkgutil
 import warnings
 import zlib
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from unittest import SkipTest
 
@@ -21,6 +22,7 @@ from cases import Call, Case
 from executorch.backends.test.harness.stages import StageType
 from executorch.backends.test.suite import operators
 from executorch.backends.test.suite.flow import all_flows
+from executorch.backends.vulkan.patterns.pattern_registry import fusable_patterns
 from lowering import arrays, work_in_parallel
 
 FLOWS = ["portable", "xnnpack", "vulkan"]
@@ -93,13 +95,15 @@ def export(job):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--flows", nargs="+", default=FLOWS, choices=FLOWS + QUANTISED_FLOWS)
+    parser.add_argument("--quantised", action="store_true", help="take the int8 flows in place of the float ones")
     parser.add_argument("--every", type=int, default=1, help="take only every Nth test")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)
+    for pattern in fusable_patterns.values():  # the Vulkan exporter would trace them anew for each case, for seconds
+        pattern.get_graphs_fn = pattern.get_graphs_fn and cache(pattern.get_graphs_fn)
     flows, listed, jobs = all_flows(), list(tests()), []
-    for offset, name in enumerate(arguments.flows):
+    for offset, name in enumerate(QUANTISED_FLOWS if arguments.quantised else FLOWS):
         (folder := arguments.folder / name).mkdir(parents=True, exist_ok=True)
         for label, test, parameters in listed[offset % arguments.every :: arguments.every]:
             if not (folder / f"{label}.done").exists():

@@ -28,11 +28,11 @@ def check(model: str, inputs: tuple[Path, ...], as_json: bool, **options: Any) -
     them. INPUTS are .npy or .npz files to use in place of made-up inputs.
     """
     from hearsee.models.bundle import open_variants
-    from hearsee.programs.checks import Checker
+    from hearsee.programs.checks import Checker, Finding
     from hearsee.programs.files import read_arguments
 
     checker = Checker(CheckOptions(**values_for(CheckOptions, options)), read_arguments(inputs) if inputs else None)
-    findings = []
+    findings: list[Finding] = []
     with status() as line:
         bundles = open_variants(model, VariantOptions(**values_for(VariantOptions, options)))
         line.begin("Checking")

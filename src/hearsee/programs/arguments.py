@@ -19,7 +19,8 @@ def checked(signature: Signature, arguments: Sequence[Any], label: str) -> tuple
     if len(arguments) != len(signature.inputs):
         wanted = f"{len(signature.inputs)} input{'s' * (len(signature.inputs) != 1)}"
         raise InputError(f"{label}: takes {wanted} ({', '.join(map(str, signature.inputs))}), not {len(arguments)}")
-    values, sizes = [], {}
+    values: list[Any] = []
+    sizes: Sizes = {}
     for index, (slot, argument) in enumerate(zip(signature.inputs, arguments, strict=True)):
         where = f"{label}: input {index}"
         values.append(_fixed_value(slot, argument, where) if slot.shape is None else _array(slot, argument, where))

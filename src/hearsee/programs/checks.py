@@ -139,7 +139,7 @@ class Checker:
 
 
 def _judged(subject: str, check: str, faults: Callable[[], Iterable[str]]) -> Iterator[Finding]:
-    found = []
+    found: list[str] = []
     try:
         found += faults()
     except HearseeError as error:

@@ -61,7 +61,7 @@ class Graph:
     def initial(self, name: str) -> Array:
         dtype, shape = self.about.buffers[name]
         stored = self._folder / f"{name}.npy"
-        return np.load(stored).reshape(shape) if stored.exists() else np.zeros(shape, dtype)  # type: ignore[no-any-return]
+        return np.load(stored).reshape(shape) if stored.exists() else np.zeros(shape, dtype)
 
     def run(self, arguments: Sequence[Any], buffers: Mapping[str, Array] = {}) -> dict[str, Array]:
         """All outputs of the graph, for arguments that have been checked."""

@@ -55,7 +55,7 @@ def export_onnx(source: Source, method: str) -> bytes:
         _write_verified(source, method, path.parent, usable_threads(None), improve)
         if path.with_suffix(".weights").stat().st_size >= _MOST_ONNX_BYTES:
             raise ModelError(f"{source.path}: {method} has over 2 GB of weights, more than one ONNX file can hold")
-        return onnx.load(path).SerializeToString()
+        return bytes(onnx.load(path).SerializeToString())
 
 
 def _write_verified(source: Source, method: str, folder: Path, threads: int, improve: Improver | None) -> None:

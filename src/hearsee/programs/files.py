@@ -15,7 +15,7 @@ from hearsee.pte.signature import Signature
 
 def read_arguments(paths: Sequence[Path]) -> list[Array]:
     """In the order of the files, and within an `.npz` in its own, unless its names are numbered as `input0` is."""
-    arguments = []
+    arguments: list[Array] = []
     for path in paths:
         arrays = read_arrays(path, "an .npy or .npz file")
         numbers = {name: re.fullmatch("(?:input|output|arr)?_?([0-9]{1,6})", name) for name in arrays}

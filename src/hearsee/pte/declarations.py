@@ -89,7 +89,8 @@ def _axis(stated: Any) -> Axis:
         return Axis(choices[0], choices[-1], 1, choices)
     if stated["kind"] == "constant":
         return Axis(int(stated["value"]), int(stated["value"]))
-    return Axis(*(int(stated["range"][key]) for key in ("min", "max", "step")))  # type: ignore[arg-type]
+    low, high, step = (int(stated["range"][key]) for key in ("min", "max", "step"))
+    return Axis(low, high, step)
 
 
 def _within(slot: Slot, shape: tuple[Axis, ...]) -> Slot:

@@ -93,7 +93,7 @@ def allowed_sizes(atom: Atom, demands: list[Demand], others: Mapping[str, int] =
     with np.errstate(divide="ignore"):
         for demand in demands:
             sizes = sizes[np.broadcast_to(np.asarray(demand.holds({**others, atom.text: sizes})), sizes.shape)]
-    return sizes.tolist()  # type: ignore[no-any-return]
+    return sizes.tolist()
 
 
 def _note(demand: Demand) -> None:

@@ -66,9 +66,7 @@ def dtype_named(name: str) -> np.dtype[Any]:
     if name not in _DTYPES.values():
         raise UnsupportedError(f"the dtype {name}")
     if name == "bfloat16":
-        import ml_dtypes
-
-        return np.dtype(ml_dtypes.bfloat16)
+        import ml_dtypes  # noqa: F401  (importing it teaches NumPy the name)
     return np.dtype(name)
 
 
@@ -87,14 +85,16 @@ class PteFile:
     def __init__(self, path: Path, data_paths: Sequence[Path] = ()) -> None:
         self.path, self._data_paths = path, data_paths
         content = _mapped(path, b"ET", "an ExecuTorch program")
-        if content[4:8] != b"ET12":
+        if bytes(content[4:8]) != b"ET12":
             raise ModelError(f"{path}: has the format {bytes(content[4:8])!r}, and hearsee reads only ET12")
         with blaming(path):
-            size, start = struct.unpack_from("<QQ", content, 16) if content[8:10] == b"eh" else (len(content), 0)
+            size, start = struct.unpack_from("<QQ", content, 16) if bytes(content[8:10]) == b"eh" else (len(content), 0)
             self.size, self.program = len(content), root(_within(path, content, 0, size), "program")
             self.segments = [_within(path, content, start + one.offset, one.size) for one in self.program.segments]
             self.plans: dict[str, Table] = {plan.name: plan for plan in self.program.execution_plan}
-            self.named = {one.key: self.segments[one.segment_index] for one in self.program.named_data}
+            self.named: dict[str, memoryview] = {
+                one.key: self.segments[one.segment_index] for one in self.program.named_data
+            }
         if not self.plans:
             raise ModelError(f"{path}: holds no method")
 

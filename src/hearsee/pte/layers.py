@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -31,7 +32,7 @@ class Window:
         return [(size - 1) * gap + 1 for size, gap in zip(self.kernel, self.dilations, strict=True)]
 
     @property
-    def attributes(self) -> dict[str, list[Dim]]:
+    def attributes(self) -> dict[str, Any]:
         names = {"kernel_shape": self.kernel, "strides": self.strides, "dilations": self.dilations}
         return {name: list(numbers) for name, numbers in names.items()} | {"pads": [*self.before, *self.after]}
 

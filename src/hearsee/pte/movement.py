@@ -22,12 +22,13 @@ def reshape(x: Tensor, shape: Sequence[Dim]) -> Tensor:
     given, wanted = list(x.shape), [dim for dim in shape if dim != -1]
     for dim in [dim for dim in wanted if dim != 0]:
         if dim in given:
-            given.remove(dim), wanted.remove(dim)  # type: ignore[func-returns-value]
+            given.remove(dim)
+            wanted.remove(dim)
     rest = product(given) // product(wanted) if -1 in shape else 1
     same(product(given), product(wanted) * rest)
     shape = [rest if dim == -1 else dim for dim in shape]
     if x.data is not None and (x.data.size <= 1 or all(isinstance(dim, int) for dim in shape)):
-        return constant(x.data.reshape(shape))  # type: ignore[arg-type]
+        return constant(x.data.reshape(shape))
     if x.kind == "Reshape":
         x = x[0]
     if tuple(shape) == x.shape:
@@ -125,7 +126,8 @@ def concat(parts: Sequence[Tensor], axis: int) -> Tensor:
 
 def pad(x: Tensor, before: Sequence[Dim], after: Sequence[Dim], mode: str = "constant", value: Operand = 0) -> Tensor:
     """Of the last axes. A negative amount cuts."""
-    before, after = ([0] * (x.rank - len(side)) + list(side) for side in (before, after))
+    none: list[Dim] = [0] * (x.rank - len(before))
+    before, after = [*none, *before], [*none, *after]
     for axis, (a, b) in enumerate(zip(before, after, strict=True)):
         if mode == "reflect":
             at_least(x.shape[axis], most(a, b) + 1)

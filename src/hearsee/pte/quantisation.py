@@ -47,7 +47,7 @@ def quantise(
     x: Tensor, scale: Operand, zero: Operand, dtype: DTypeLike, limits: tuple[int, int] | None = None
 ) -> Tensor:
     """`scale` and `zero` broadcast against `x`."""
-    whole = np.iinfo(np.dtype(dtype))
+    whole = np.iinfo(np.dtype(dtype).name)
     low, high = limits or (whole.min, whole.max)
     if isinstance(scale, float) and isinstance(zero, int) and whole.bits == 8:
         levels = node("QuantizeLinear", [cast(x, FLOAT), constant(scale, FLOAT), constant(zero, dtype)], x.shape, dtype)

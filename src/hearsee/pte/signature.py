@@ -79,7 +79,7 @@ class Signature:
     @classmethod
     def from_json(cls, stored: Any) -> "Signature":
         def restored(dtype: str, shape: Any, value: Any, rows: int | None) -> Slot:
-            axes = None if shape is None else tuple(Axis(*one[:3], tuple(one[3])) for one in shape)  # type: ignore[call-arg]
+            axes = None if shape is None else tuple(Axis(a, b, step, tuple(only)) for a, b, step, only in shape)
             return Slot(dtype, axes, value, rows)
 
         inputs, outputs, ties, demands = stored

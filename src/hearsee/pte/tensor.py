@@ -168,15 +168,15 @@ def apply(kind: str, *operands: Operand, **attributes: Any) -> Tensor:
 
 def compare(kind: str, a: Operand, b: Operand) -> Tensor:
     """In a dtype that holds both."""
-    dtypes = [one.dtype if isinstance(one, Tensor) else LONG if isinstance(one, Size) else one for one in (a, b)]
-    floats = [one for one in dtypes if isinstance(one, np.dtype) and one.kind == "f"]
-    if floats or float in map(type, dtypes):
-        dtype = np.result_type(FLOAT, *floats)
-    else:
-        needs_long = any(abs(one) >= 1 << 31 if isinstance(one, int) else widened(one) == LONG for one in dtypes)  # type: ignore[arg-type]
-        dtype = LONG if needs_long else np.dtype(np.int32)
+    dtypes = [widened(one.dtype) if isinstance(one, Tensor) else _holding(one) for one in (a, b)]
+    dtype = np.result_type(*([one for one in dtypes if one.kind == "f"] or dtypes))
     x, y = tensor(a, dtype), tensor(b, dtype)
     return node(kind, [x, y], broadcast(x.shape, y.shape), BOOL)
+
+
+def _holding(number: Dim | float) -> np.dtype[Any]:
+    is_short = isinstance(number, int) and abs(number) < 1 << 31
+    return FLOAT if isinstance(number, float) else np.dtype(np.int32) if is_short else LONG
 
 
 def where(condition: Tensor, a: Operand, b: Operand) -> Tensor:

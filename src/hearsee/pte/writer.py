@@ -49,7 +49,9 @@ class _Writer:
             return self.declared(self._seconds[tensor[0]], tensor)
         if tensor.kind == "Sizes":
             self._sizes |= {
-                atom: self.values[one] for atom, one in zip(tensor.attributes["atoms"], tensor, strict=False)
+                atom: self.values[one]
+                for atom, one in zip(tensor.attributes["atoms"], tensor.inputs, strict=True)
+                if one
             }
             parts = [self._size(dim) for dim in tensor.attributes["dims"]]
             return self.graph.op("Concat", *parts, axis=0) if parts[1:] else parts[0]

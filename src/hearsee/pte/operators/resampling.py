@@ -21,16 +21,16 @@ def _lengths(x: Tensor, lengths: Sequence[Dim] | None, factors: Sequence[float] 
     return list(lengths) if lengths else [scaled(*pair) for pair in zip(x.shape[2:], factors or [], strict=True)]
 
 
-def _step(size: Dim, length: Dim, factor: float | None) -> Tensor:
-    """Of the output's grid, in the input's pixels. It is rounded as PyTorch's is, which decides ties."""
+def _step(size: Dim, length: Dim, factor: float) -> Tensor:
+    """Of the output's grid, in the input's pixels, rounded as in PyTorch, since that decides ties."""
     return tensor(1 / factor, FLOAT) if factor else tensor(size, FLOAT) / length
 
 
 @operator("upsample_nearest2d.vec_out", "upsample_nearest2d.vec", "upsample_nearest1d.vec", "upsample_nearest3d.vec")
 def _nearest(out: Declared, x: Tensor, lengths: Sequence[Dim] | None, factors: Sequence[float] | None) -> Tensor:
     lengths = _lengths(x, lengths, factors)
-    axes = list(enumerate(zip(x.shape[2:], lengths, factors or [None] * len(lengths), strict=True), 2))
-    if x.dtype == FLOAT and all(length % size == 0 and (factor or 0) % 1 == 0 for _, (size, length, factor) in axes):
+    axes = list(enumerate(zip(x.shape[2:], lengths, factors or [0] * len(lengths), strict=True), 2))
+    if x.dtype == FLOAT and all(length % size == 0 and factor % 1 == 0 for _, (size, length, factor) in axes):
         return resize(x, lengths, "nearest", "asymmetric")
     for axis, (size, length, factor) in axes:
         sources = cast(cast(move.arange(0, length), FLOAT) * _step(size, length, factor), LONG)

@@ -55,8 +55,8 @@ def fused_attention(x: Tensor) -> Tensor | None:
         for one in (query, key, value)
     ]
     bias = mask and move.expand(with_rank(mask, 4), [1, 1, count, length])
-    shape, settings = [batch, count, heads * x.shape[-1]], {"num_heads": heads, "scale": scale * a * b}
-    mixed = node("com.microsoft.MultiHeadAttention", [*joined, None, None, bias], shape, **settings)
+    operands, shape = [*joined, None, None, bias], [batch, count, heads * x.shape[-1]]
+    mixed = node("com.microsoft.MultiHeadAttention", operands, shape, num_heads=heads, scale=float(scale * a * b))
     return move.reshape(move.transpose(move.reshape(mixed, [batch, count, heads, -1]), _HEADS_FIRST), x.shape)
 
 

@@ -105,7 +105,7 @@ def split_outputs(outputs: Outputs) -> dict[Tensor, Tensor]:
         operands = [channels(one, start, end, depth + 1) for one in x.inputs if one]
         return with_operands(x, operands) if all(operands) else None
 
-    found = {}
+    found: dict[Tensor, Tensor] = {}
     for whole, parts in list(users.items()):
         limits = {part: ends[1:] for part in parts if part and (ends := slice_limits(part)) and ends[0] == 1}
         if whole.rank == 4 and len(limits) == len(parts) and sum(b - a for a, b in limits.values()) == whole.shape[1]:

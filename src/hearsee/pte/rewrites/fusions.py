@@ -15,9 +15,9 @@ def _size_in(x: Tensor) -> Dim | None:
     return None if (number := number_in(x)) is None or not number.is_integer() else int(number)
 
 
-def _edge_padded(x: Tensor, axis: int, before: int, after: int) -> Tensor:
-    sides = (move.with_dim([0] * x.rank, axis, amount) for amount in (before, after))
-    return move.pad(x, *sides, mode="edge")  # type: ignore[misc]
+def _edge_padded(x: Tensor, axis: int, before: Dim, after: Dim) -> Tensor:
+    none = [0] * x.rank
+    return move.pad(x, move.with_dim(none, axis, before), move.with_dim(none, axis, after), "edge")
 
 
 def _clamped_positions(x: Tensor) -> Tensor | None:
@@ -52,7 +52,7 @@ def _repeated_ends(x: Tensor) -> Tensor | None:
     for index, whole in enumerate(parts):
         before, after = parts[:index], parts[index + 1 :]
         if all(repeats(one, whole, 0) for one in before) and all(repeats(one, whole, -1) for one in after):
-            return _edge_padded(whole, axis, *(sum(one.shape[axis] for one in side) for side in (before, after)))  # type: ignore[arg-type]
+            return _edge_padded(whole, axis, *(sum(one.shape[axis] for one in side) for side in (before, after)))
     return None
 
 

@@ -35,7 +35,7 @@ def _whole_words(x: Tensor) -> Tensor | None:
         return None
     more = move.with_dim([0] * x.rank, 1, spare)
     rounded = with_operands(image[0], [move.pad(image[0][0], [0] * x.rank, more), *image[0].inputs[1:]])
-    wider = constant(np.pad(levels, [(0, int(amount)) for amount in more]))  # type: ignore[arg-type]
+    wider = constant(np.pad(levels, [(0, spare * (axis == 1)) for axis in range(x.rank)]))
     operands = (
         with_operands(image, [rounded, *image.inputs[1:]]),
         replace(weights, inputs=(wider, *weights.inputs[1:]), shape=wider.shape),
@@ -49,7 +49,7 @@ def _weights(x: Tensor) -> tuple[Array, Array] | None:
     x = x[0] if is_turned else x
     if x.kind != "DequantizeLinear" or x.rank != 2:
         return None
-    levels, scale, zero = (one and one.data for one in x.inputs)
+    levels, scale, zero = (one.data if one else None for one in x.inputs)
     if levels is None or scale is None or levels.dtype != np.int8 or (zero is not None and zero.any()):
         return None
     if scale.ndim and x.attributes["axis"] != (is_turned == (scale.ndim == 2)):
@@ -114,9 +114,9 @@ def _as_floats(x: Tensor) -> Tensor:
     axis, scale, zero = x.attributes.get("axis", 0), x[1].data, x.inputs[2]
     if scale.ndim == 2:
         return constant(x[0].data * np.repeat(scale, x.attributes["block_size"], axis), FLOAT)
-    shape = move.with_dim([1] * x.rank, axis, -1)
-    middle = zero.data.reshape(shape) if zero and zero.data is not None else 0  # type: ignore[arg-type]
-    return constant((x[0].data.astype(np.float32) - middle) * scale.reshape(shape), FLOAT)  # type: ignore[arg-type]
+    shape = [-1 if one == axis else 1 for one in range(x.rank)]
+    middle = zero.data.reshape(shape) if zero and zero.data is not None else 0
+    return constant((x[0].data.astype(np.float32) - middle) * scale.reshape(shape), FLOAT)
 
 
 RULES: list[Rule] = [_unsigned, _whole_words, _rounded_rows, _rounded_weights]

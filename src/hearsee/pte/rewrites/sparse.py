@@ -141,7 +141,7 @@ def _all_rows(image: Tensor) -> Tensor:
 
 
 def _grid(layer: Tensor) -> tuple[tuple[int, ...], ...]:
-    return (layer[0].shape[2:], *map(tuple, vars(window_of(layer)).values()))  # type: ignore[return-value]
+    return (layer[0].shape[2:], *map(tuple, vars(window_of(layer)).values()))
 
 
 def _neighbours(grid: tuple[tuple[int, ...], ...], cells: Tensor) -> Tensor:
@@ -153,7 +153,7 @@ def _neighbours(grid: tuple[tuple[int, ...], ...], cells: Tensor) -> Tensor:
         constant_values=height * width,
     )
     spans = layers.Window(kernel, strides, before, after, dilations).spans
-    windows = np.lib.stride_tricks.sliding_window_view(numbers, spans)  # type: ignore[call-overload]
+    windows = np.lib.stride_tricks.sliding_window_view(numbers, spans)
     table = windows[:: strides[0], :: strides[1], :: dilations[0], :: dilations[1]].reshape(-1, kernel[0] * kernel[1])
     return move.take(constant(table, LONG), 0, cells)
 
