@@ -1,6 +1,6 @@
 """Exports the tiny files of `tests/data/pte`, with PyTorch's results, into a folder named for ExecuTorch's version.
 
-Every version writes the common ones. `--all` adds the rest, which need the newest.
+Every version writes the common ones, as far as it can, and some write more.
 """
 
 import argparse
@@ -12,6 +12,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import tiny_models as tiny
+import tiny_operators
 import torch
 from lowering import eager_case, lower, quantised, runtime_case, work_in_parallel
 from torch.export import export
@@ -19,6 +20,7 @@ from torch.export import export
 FOLDER = Path(__file__).parents[1] / "tests/data/pte" / version("executorch").partition("+")[0]
 BACKENDS = ("portable", "xnnpack", "vulkan")
 ROUNDED = 2e-2  # two steps of an int8 output
+COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 FOUR_BITS = {"weight_qmin": -8, "weight_qmax": 7}
 
 
@@ -97,10 +99,33 @@ def shared_buffer():
     eager_case(methods, [("read", zero), ("forward", steps[0]), ("forward", steps[1]), ("read", zero)]).save(path)
 
 
-def language_cache():
+def undecomposed(name):
+    module = tiny_operators.undecomposed()
+    nodes = export(module, module.calls()[0]).graph.nodes
+    kept = {one.target for one in nodes if isinstance(one.target, torch._ops.OpOverload)}
+    plain = [
+        one
+        for one in kept
+        if "out" in "".join(one.overloadpacket.overloads()) and not any(a.alias_info for a in one._schema.arguments)
+    ]
+    write(name, module, "portable", preserved=[one for one in plain if not one.has_kernel_for_dispatch_key(COMPOSITE)])
+
+
+def retired_nodes(name):
+    from executorch.backends.xnnpack.partition.config import generic_node_configs, node_configs
+    from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
+
+    class Argmax(node_configs.MaxDimConfig):
+        def check_constraints(self, node, program):
+            return True
+
+    write(name, tiny_operators.retired_nodes(), [XnnpackPartitioner([generic_node_configs.SDPAConfig, Argmax])])
+
+
+def language_cache(name, backend):
     import executorch.extension.llm.custom_ops.custom_ops  # noqa: F401  (importing it defines the operators)
 
-    write("language_cache", tiny.LanguageCache(), "portable")
+    write(name, tiny.LanguageCache(), backend)
 
 
 def portable_int8(name):
@@ -177,7 +202,14 @@ NEWEST = {
     "cache_in_place": lambda name: write(name, tiny.Cache(), "portable", run_reinplace_pass=True),
     "cache_vulkan": lambda name: write(name, tiny.Cache(), "vulkan"),
     "shared_buffer": lambda _: shared_buffer(),
-    "language_cache": lambda _: language_cache(),
+    "language_cache": lambda name: language_cache(name, "portable"),
+    "language_cache_vulkan": lambda name: language_cache(name, "vulkan"),
+    "undecomposed": undecomposed,
+    "numbers": lambda name: write(name, tiny_operators.numbers(), "portable"),
+    "quantised_kernels": lambda name: write(
+        name, tiny_operators.quantised_kernels(), "portable", on_runtime=True, do_quant_fusion_and_const_prop=True
+    ),
+    "fused_vulkan": lambda name: write(name, tiny_operators.fused(), "vulkan"),
     "image_xnnpack_fp16": lambda name: write(name, tiny.Image(), "xnnpack", 5e-3, change=halved),
     "channels_last_xnnpack": lambda name: write(name, tiny.convolution(), "xnnpack", change=channels_last),
     "image_xnnpack_tensor_int8": lambda name: write(name, tiny.Image(), "xnnpack", ROUNDED, change=int8()),
@@ -199,24 +231,30 @@ NEWEST = {
     "with_schema": lambda _: with_schema(),
     "unrunnable": lambda _: unrunnable(),
 }
+ONE_VERSION = {
+    "0.4.0": {"retired_nodes": retired_nodes},
+    "1.0.1": {"clamped_vulkan": lambda name: write(name, tiny_operators.clamped(), "vulkan")},
+    "1.6.0": NEWEST,
+}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*")
-    parser.add_argument("--all", action="store_true")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)
 
+    writers = COMMON | ONE_VERSION.get(FOLDER.name, {})
+
     def build(name):
         torch.manual_seed(0)
         try:
-            (COMMON | NEWEST)[name](name)
+            writers[name](name)
         except Exception as error:
             print(f"{name}: this version cannot export it: {error!r:.300}", flush=True)
 
-    work_in_parallel(build, arguments.names or [*COMMON, *(NEWEST if arguments.all else [])])
+    work_in_parallel(build, arguments.names or list(writers))
 
 
 if __name__ == "__main__":

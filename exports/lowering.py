@@ -40,13 +40,15 @@ def partitioners(backend):
     return []
 
 
-def lower(path, programs, backend, constant_methods=None, **config):
+def lower(path, programs, backend, constant_methods=None, preserved=None, **config):
     """Write exported programs, by method name, as one file. `config` is that of `ExecutorchBackendConfig`."""
     edge = exir.to_edge_transform_and_lower(
         programs,
         partitioner=partitioners(backend) if isinstance(backend, str) else backend,
         constant_methods=constant_methods,
-        compile_config=exir.EdgeCompileConfig(_check_ir_validity=False),
+        compile_config=exir.EdgeCompileConfig(
+            _check_ir_validity=False, **{"preserve_ops": preserved} if preserved else {}
+        ),
     )
     program = edge.to_executorch(exir.ExecutorchBackendConfig(extract_delegate_segments=True, **config))
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from bundles import SHARED, WITH_RESULTS, exported, name_of
+from bundles import EXPORTED, SHARED, WITH_RESULTS, exported, name_of
 from cases import Case
 
 import hearsee
@@ -15,8 +15,8 @@ def test_a_file_gives_what_pytorch_did(path):
     assert all(program[call.method].runner.about.is_rewritten for call in case.calls)
 
 
-def test_three_exporter_versions_are_covered():
-    assert {name_of(one).partition("/")[0] for one in WITH_RESULTS} == {"0.4.0", "0.7.0", "1.6.0"}
+def test_the_oldest_and_newest_exporters_are_covered():
+    assert {one.relative_to(EXPORTED).parts[0] for one in WITH_RESULTS} == {"0.4.0", "0.6.0", "0.7.0", "1.0.1", "1.6.0"}
 
 
 def test_every_kind_of_xnnpack_node_is_known():

@@ -146,8 +146,9 @@ def _methods(entry: _Entry, component: str) -> Any:
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """And without nulls, which stand for a field that is left out."""
     content = dict(pairs)
     for key, value in pairs:
         if content[key] != value:
             raise ValueError(f"the key {key!r} has two different values")
-    return content
+    return {key: value for key, value in content.items() if value is not None}

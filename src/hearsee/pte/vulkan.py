@@ -7,7 +7,7 @@ from hearsee.media.arrays import Array
 from hearsee.pte import operators
 from hearsee.pte.contents import shader_name
 from hearsee.pte.file import Declared, plain_value
-from hearsee.pte.flat import Table, part
+from hearsee.pte.flat import Table, UnsupportedError, part
 from hearsee.pte.frame import Buffer, Frame, Step, as_declared
 from hearsee.pte.operators.scalars import item
 from hearsee.pte.tensor import Tensor, constant
@@ -37,14 +37,7 @@ class _Chain:
             is_size = self._entry(place).kind == "SymInt" and isinstance(value, Tensor)
             self._values[place] = item(None, value) if is_size else value
         steps = [(shader_name(step.name), step.args[:-1], step.args[-1]) for step in self._graph.chain]
-        # The delegate keeps a buffer itself as a constant that is written later on.
-        writes = Counter(result for _, _, result in steps)
-        writes.update(places[one] for name, places, _ in steps for one in operators.changed_arguments(name))
-        self._kept = {
-            place
-            for place, count in writes.items()
-            if count > (self._entry(place).kind != "VkTensor" or self._entry(place).constant_id < 0)
-        }
+        self._kept = self._written_again(steps)
         for name, places, result in steps:
             results = self._entry(result).items if self._entry(result).kind == "ValueList" else [result]
             given = operators.call(name, self._declared(results[0]), [self._read(place) for place in places])
@@ -53,6 +46,15 @@ class _Chain:
                 if isinstance(value, Tensor) and value.data is None and self._declared(place):
                     self._frame.steps.append(Step(name, self._values[place], self._entry(place).datatype == "FLOAT16"))
         return [self._read(place) for place in self._graph.output_ids]
+
+    def _written_again(self, steps: list[tuple[str, list[int], int]]) -> set[int]:
+        """A buffer that the delegate keeps itself is a constant, or a copy of one, that an operator then overwrites."""
+        writes = Counter(result for _, _, result in steps)
+        changed = {places[one] for name, places, _ in steps for one in operators.changed_arguments(name)}
+        if changed & set(self._graph.input_ids):
+            raise UnsupportedError("a Vulkan delegate that changes its input in place")
+        constants = {place for place in writes if self._declared(place) and self._entry(place).constant_id >= 0}
+        return changed | constants | {place for place, count in writes.items() if count > 1}
 
     def _entry(self, place: int) -> Table:
         return self._graph.values[place].value  # type: ignore[no-any-return]
