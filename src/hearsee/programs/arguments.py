@@ -1,5 +1,6 @@
 """Checks the arguments of a call against a signature, and makes up arguments that pass."""
 
+import operator
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -12,10 +13,33 @@ from hearsee.pte.signature import Axis, Signature, Slot, axis_name
 from hearsee.pte.sizes import evaluate, leaves
 
 Sizes = dict[str, int]  # of the inputs' axes, by name
+_MOST_REMEMBERED = 4096
 
 
-def checked(signature: Signature, arguments: Sequence[Any], label: str) -> tuple[list[Any], Sizes]:
-    """The arguments with tensors as contiguous arrays, and their sizes."""
+class ArgumentChecker:
+    """Remembers the shapes and dtypes that have passed, since checking takes longer than a small model does."""
+
+    def __init__(self, signature: Signature, label: str) -> None:
+        self._signature, self._label = signature, label
+        self._tables = [(index, slot.rows) for index, slot in enumerate(signature.inputs) if slot.rows]
+        self._passed: dict[object, Sizes] = {}
+
+    def __call__(self, arguments: Sequence[Any]) -> tuple[Sequence[Any], Sizes]:
+        """The arguments with tensors as contiguous arrays, and their sizes."""
+        key = tuple([(one.shape, one.dtype, one.strides) if type(one) is np.ndarray else None for one in arguments])
+        if (sizes := self._passed.get(key)) is None:
+            given, (arguments, sizes) = arguments, _checked(self._signature, arguments, self._label)
+            is_unchanged = None not in key and all(map(operator.is_, given, arguments))
+            if is_unchanged and len(self._passed) < _MOST_REMEMBERED:
+                self._passed[key] = sizes
+        for index, rows in self._tables:
+            if (ids := arguments[index]).size and not 0 <= ids.min() <= ids.max() < rows:
+                worst = ids.min() if ids.min() < 0 else ids.max()
+                raise InputError(f"{self._label}: input {index} must hold ids from 0 to {rows - 1}, not {worst}")
+        return arguments, sizes
+
+
+def _checked(signature: Signature, arguments: Sequence[Any], label: str) -> tuple[list[Any], Sizes]:
     if len(arguments) != len(signature.inputs):
         wanted = f"{len(signature.inputs)} input{'s' * (len(signature.inputs) != 1)}"
         raise InputError(f"{label}: takes {wanted} ({', '.join(map(str, signature.inputs))}), not {len(arguments)}")
@@ -77,9 +101,6 @@ def _array(slot: Slot, argument: Any, where: str) -> Array:
     for axis, (size, allowed) in enumerate(zip(array.shape, axes, strict=True)):
         if size not in allowed.sizes:
             raise InputError(f"{where}, axis {axis} must be {_in_words(allowed)}, not {size}; the input is {slot}")
-    if slot.rows and array.size and not 0 <= array.min() <= array.max() < slot.rows:
-        worst = array.min() if array.min() < 0 else array.max()
-        raise InputError(f"{where} must hold ids from 0 to {slot.rows - 1}, not {worst}")
     return np.asarray(array, dtype, order="C")
 
 

@@ -10,9 +10,10 @@ import numpy as np
 from hearsee.engine.devices import choose
 from hearsee.errors import HearseeError, InputError
 from hearsee.models.bundle import RUNNABLE_BACKENDS, Bundle
+from hearsee.programs.agreement import disagreement
 from hearsee.programs.arguments import made_up, sizes_at
 from hearsee.programs.claims import absent_files, false_claims
-from hearsee.programs.compiled import About, disagreement
+from hearsee.programs.compiled import About
 from hearsee.programs.options import CheckOptions
 from hearsee.programs.program import Program
 from hearsee.programs.runners import GraphRunner

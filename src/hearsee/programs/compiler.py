@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,8 @@ from hearsee.engine.optimiser import optimise
 from hearsee.engine.placement import Build
 from hearsee.engine.session import Session
 from hearsee.errors import HearseeError, ModelError
-from hearsee.programs.compiled import GRAPH, About, Graph, disagreement
+from hearsee.programs.agreement import disagreement, trial_of
+from hearsee.programs.compiled import GRAPH, About, Graph
 from hearsee.programs.source import Source
 from hearsee.pte.demands import fixed, is_of_axes
 from hearsee.pte.flat import blaming
@@ -37,11 +39,12 @@ Improver = Callable[[Translation, Path, Path], None]  # writes a better graph to
 def compile_method(source: Source, method: str, folder: Path, build: Build, threads: int) -> None:
     target: Target = "cpu" if not build.gpu else "gpu" if build.kernels == "fused" else "standard"
 
-    def improve(translation: Translation, path: Path, scratch: Path) -> None:
-        write(scratch / "draft.onnx", translation.inputs, rewritten(translation.outputs, target))
+    def improve(aim: Target, translation: Translation, path: Path, scratch: Path) -> None:
+        write(scratch / "draft.onnx", translation.inputs, rewritten(translation.outputs, aim))
         optimise(scratch / "draft.onnx", path, for_this_cpu=not build.gpu)
 
-    _write_verified(source, method, folder, threads, None if build.kernels == "plain kernels" else improve)
+    aims: list[Target] = [] if build.kernels == "plain kernels" else list(dict.fromkeys([target, "standard"]))
+    _write_verified(source, method, folder, threads, [partial(improve, aim) for aim in aims])
 
 
 def export_onnx(source: Source, method: str) -> bytes:
@@ -52,19 +55,22 @@ def export_onnx(source: Source, method: str) -> bytes:
 
     with tempfile.TemporaryDirectory(prefix="hearsee-", ignore_cleanup_errors=True) as scratch:
         path = Path(scratch, GRAPH)
-        _write_verified(source, method, path.parent, usable_threads(None), improve)
+        _write_verified(source, method, path.parent, usable_threads(None), [improve])
         if path.with_suffix(".weights").stat().st_size >= _MOST_ONNX_BYTES:
             raise ModelError(f"{source.path}: {method} has over 2 GB of weights, more than one ONNX file can hold")
         return bytes(onnx.load(path).SerializeToString())
 
 
-def _write_verified(source: Source, method: str, folder: Path, threads: int, improve: Improver | None) -> None:
+def _write_verified(source: Source, method: str, folder: Path, threads: int, improvers: list[Improver]) -> None:
+    """The graph of the first improver that agrees with the plain one, or else that."""
     with source.opened() as file, tempfile.TemporaryDirectory(dir=folder) as scratch:
         translation, plain = translate(file, method), Path(scratch, GRAPH)
         about = prepared(translation, folder)
         write(plain, translation.inputs, translation.outputs)
-        trial = Graph(load_plain(plain, source, threads), about, folder).trial()
-        if trial and improve:
+        trial = trial_of(Graph(load_plain(plain, source, threads), about, folder))
+        for improve in improvers:
+            if not trial or about.is_rewritten:
+                break
             with suppress(HearseeError), blaming(source.path):
                 improve(translation, folder / GRAPH, plain.parent)
                 found = Graph(Session(folder / GRAPH, threads), about, folder).run(trial[0])

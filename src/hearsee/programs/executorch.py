@@ -1,6 +1,6 @@
 """Runs methods on ExecuTorch's own runtime, which is an extra."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from threading import Event, Lock
 from typing import Any
@@ -72,7 +72,7 @@ class ExecutorchRunner:
                 list(one.dim_order) if (one := plan.values[place].val).kind == "Tensor" else [] for place in plan.inputs
             ]
 
-    def run(self, arguments: list[Any], sizes: Sizes) -> list[Any]:
+    def run(self, arguments: Sequence[Any], sizes: Sizes) -> list[Any]:
         import torch
 
         def given(value: Array, order: list[int]) -> Any:

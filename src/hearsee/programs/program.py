@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from hearsee.engine.devices import Device, choose
 from hearsee.errors import InputError, MissingMethodError
 from hearsee.models.bundle import Bundle, open_bundle
-from hearsee.programs.arguments import checked
+from hearsee.programs.arguments import ArgumentChecker
 from hearsee.programs.options import ProgramOptions
 from hearsee.programs.runners import ConstantRunner, Engine, OwnEngine, Runner
 from hearsee.programs.source import Source
@@ -24,6 +24,7 @@ class Method:
 
     def __init__(self, name: str, source: Source, runner: Runner) -> None:
         self.name, self.runner, self._label = name, runner, f"{source.path}: {name.rpartition('/')[2]}"
+        self.checked = ArgumentChecker(runner.signature, self._label)
 
     @property
     def signature(self) -> Signature:
@@ -35,7 +36,7 @@ class Method:
         return self.runner.device
 
     def __call__(self, *inputs: Any) -> list[Any]:
-        arguments, sizes = checked(self.signature, inputs, self._label)
+        arguments, sizes = self.checked(inputs)
         try:
             return self.runner.run(arguments, sizes)
         except InputError as error:
@@ -129,7 +130,7 @@ class Program(Mapping[str, Method]):
         """The result of each of the file's operators, in a call that starts from the initial state."""
         from hearsee.programs.taps import traced
 
-        arguments, _ = checked(self[name].signature, inputs, name)
+        arguments, _ = self[name].checked(inputs)
         return traced(self.source_of(name), self.own_name(name), arguments, self[name].device)
 
     def reset(self) -> None:

@@ -1,8 +1,7 @@
 """Runs methods on hearsee's own engine, and keeps their state. `executorch.py` does the same on ExecuTorch's."""
 
 import warnings
-from collections.abc import Callable
-from contextlib import nullcontext
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from threading import Lock
 from typing import Any, Protocol
@@ -16,7 +15,8 @@ from hearsee.engine.placement import Placement
 from hearsee.errors import DeviceError, HearseeWarning
 from hearsee.media.arrays import Array
 from hearsee.programs.arguments import Sizes
-from hearsee.programs.compiled import Graph, MethodFamily, too_large
+from hearsee.programs.compiled import Graph
+from hearsee.programs.family import MethodFamily, too_large
 from hearsee.programs.options import ProgramOptions
 from hearsee.programs.source import Source
 from hearsee.pte.signature import Signature
@@ -29,7 +29,7 @@ class Runner(Protocol):
     @property
     def device(self) -> Device: ...
 
-    def run(self, arguments: list[Any], sizes: Sizes) -> list[Any]: ...
+    def run(self, arguments: Sequence[Any], sizes: Sizes) -> list[Any]: ...
 
 
 class Engine(Protocol):
@@ -46,7 +46,7 @@ class ConstantRunner:
     def __init__(self, source: Source, method: str) -> None:
         self.signature, self._results = source.declared(method), source.constants(method)
 
-    def run(self, arguments: list[Any], sizes: Sizes) -> list[Any]:
+    def run(self, arguments: Sequence[Any], sizes: Sizes) -> list[Any]:
         return [one.copy() if isinstance(one, np.ndarray) else one for one in self._results]
 
 
@@ -76,7 +76,7 @@ class GraphRunner:
     def device(self) -> Device:
         return self.placement.last.device
 
-    def run(self, arguments: list[Any], sizes: Sizes) -> list[Any]:
+    def run(self, arguments: Sequence[Any], sizes: Sizes) -> list[Any]:
         while True:
             graph, place = self.placement.current()
             if place.device.is_gpu and (fault := too_large(self.about, sizes)):
@@ -95,11 +95,13 @@ class GraphRunner:
     def _on_cpu(self) -> Graph:
         return Placement(self._family, EngineOptions("cpu", precision="float32")).current()[0]
 
-    def _run_on(self, graph: Graph, arguments: list[Any]) -> list[Any]:
+    def _run_on(self, graph: Graph, arguments: Sequence[Any]) -> list[Any]:
         """The buffers change only if the call succeeds."""
+        if not self.about.buffers:
+            return graph.results(graph.run(arguments))
         held = self._engine.buffers
         keys = {name: ("" if name.startswith("shared") else self._method, name) for name in self.about.buffers}
-        with self._engine.lock if keys else nullcontext():
+        with self._engine.lock:
             for name, key in keys.items():  # methods may see a shared buffer in different shapes
                 held[key] = held[key].reshape(self.about.buffers[name][1]) if key in held else graph.initial(name)
             outputs = graph.run(arguments, {name: held[key] for name, key in keys.items()})

@@ -49,6 +49,7 @@ def translate(file: PteFile, name: str) -> Translation:
         if isinstance(one, Tensor | Size)
     }
     outputs |= {f"next_{one.name}": one.after for one in frame.buffers if one.after is not one.before}
+    outputs = outputs or {"nothing": tensor(0, LONG)}  # a graph must have an output
     signature = _signature(declared, known, left, results, _table_rows(list(outputs.values())))
     tensors = [one for one in inputs if isinstance(one, Tensor)] + [one.before for one in frame.buffers]
     return Translation(signature, tensors, outputs, frame.buffers, frame.steps)
