@@ -197,6 +197,9 @@ NEWEST = {
     "nodes_vulkan": lambda name: write(name, tiny.xnnpack_nodes(), "vulkan"),
     "kernels": lambda name: write(name, tiny.kernels(), "portable"),
     **{f"sizes_{one}": lambda name, one=one: write(name, tiny.sizes(), one) for one in ("portable", "vulkan")},
+    **{f"batches_{one}": lambda name, one=one: write(name, tiny.batches(), one) for one in BACKENDS},
+    "resized": lambda name: write(name, tiny_operators.resized(), "portable"),
+    "scores": lambda name: write(name, tiny.scores(), "xnnpack"),
     "counted": lambda name: write(name, tiny.counted(), "portable"),
     "counter": lambda name: counter(name, "portable"),
     "cache_in_place": lambda name: write(name, tiny.Cache(), "portable", run_reinplace_pass=True),
@@ -233,7 +236,10 @@ NEWEST = {
 }
 ONE_VERSION = {
     "0.4.0": {"retired_nodes": retired_nodes},
-    "1.0.1": {"clamped_vulkan": lambda name: write(name, tiny_operators.clamped(), "vulkan")},
+    "1.0.1": {
+        "whole_floats_vulkan": lambda name: write(name, tiny_operators.whole_floats(), "vulkan"),
+        "clamped_vulkan": lambda name: write(name, tiny_operators.clamped(), "vulkan"),
+    },
     "1.6.0": NEWEST,
 }
 

@@ -205,6 +205,27 @@ def sizes():
     return Function(results, (2, None), (None, 2))
 
 
+def batches():
+    """Only the batch is dynamic, which the file does not say. Other axes become 1, or are indexed by constants."""
+
+    def results(x, tall, edged):
+        narrowed = [x[..., 2:] * x[..., 1:2], tall(x).squeeze(2), x * F.avg_pool2d(x, (4, 6)).sigmoid()]
+        return [*narrowed, x[:, 1:2].expand(-1, 5, -1, -1), edged(x), (x * 9 - 20).clamp(min=-60).sigmoid().log()]
+
+    layers = {"tall": nn.Conv2d(3, 2, (4, 1)), "edged": nn.Conv2d(3, 2, 3, padding=1, padding_mode="replicate")}
+    return Function(results, (None, 3, 4, 6), **layers)
+
+
+def scores():
+    """With a top-k, and outputs that do not follow it."""
+
+    def results(x, layer):
+        chances = layer(x).softmax(-1)
+        return [chances, *chances[0].topk(4)]
+
+    return Function(results, (1, 6), layer=nn.Linear(6, 12))
+
+
 def convolution():
     return Function(lambda x, layer: layer(x).relu(), (1, 3, 4, 5), layer=nn.Conv2d(3, 2, 2, padding=1))
 

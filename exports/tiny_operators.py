@@ -123,6 +123,24 @@ def clamped():
     )
 
 
+def whole_floats():
+    """Before 1.6, the 0.0 of a fused ReLU also serves as the axis and index 0."""
+
+    def results(x, layer):
+        y = layer(x.clamp(0.0, 1.0)).relu()
+        return [y[:, 0], torch.cat([y, y * 2], 0), y[:, :1]]
+
+    return Function(results, (1, 2, 4, 4), layer=torch.nn.Conv2d(2, 3, 3))
+
+
+def resized():
+    def results(x):
+        smoothed = [F.interpolate(x, (3, 5), mode=mode, antialias=True) for mode in ("bilinear", "bicubic")]
+        return [*smoothed, F.interpolate(x[:, :1, :2, :1], (82, 3))]
+
+    return Function(results, (1, 2, 7, 12))
+
+
 def retired_nodes():
     """Later exporters no longer write XNNPACK's attention and argmax pooling."""
 

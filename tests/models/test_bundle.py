@@ -1,8 +1,9 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
-from bundles import SHARED, exported, image_bundle, inputs_of, manifest, outputs_of, write_bundle
+from bundles import SHARED, exported, image_bundle, inputs_of, manifest, outputs_of, tensor, write_bundle
 from cases import error
 from hypothesis import given
 from hypothesis import strategies as st
@@ -63,6 +64,16 @@ def test_components_are_methods_of_one_program(tmp_path):
     assert error(program["image"](*inputs_of("image_xnnpack"))[1], outputs_of("image_xnnpack")[1]) < 1e-5
     with pytest.raises(hearsee.ModelError, match="has several methods"):
         program["pose"]
+
+
+def test_the_manifest_tells_which_axes_are_fixed_where_the_file_does_not(tmp_path):
+    stated = [tensor(1, -1, 4, 8), tensor(1, None, 2, 8), tensor(1, -1, 2, 8), tensor(1, dtype="int64")]
+    files = {"config.json": manifest("xnnpack", {"file": "a.pte", "methods": {"forward": {"inputs": stated}}})}
+    write_bundle(tmp_path, files | {"a.pte": exported("language_cache").read_bytes()})
+    inputs = *np.ones((3, 1, 4, 2, 8), np.float32), [0]
+    hearsee.Program(tmp_path / "a.pte")["forward"](*inputs)
+    with pytest.raises(hearsee.InputError, match="input 0, axis 2 must be 4, not 2"):
+        hearsee.Program(tmp_path)["forward"](*inputs)
 
 
 def test_pose_is_recognised_although_the_manifest_claims_another_task(tmp_path):

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from bundles import IMAGE_METHODS, exported, image_bundle, inputs_of, manifest, tensor, write_bundle
 
@@ -5,6 +6,8 @@ from hearsee.models.bundle import open_variants
 from hearsee.models.options import VariantOptions
 from hearsee.programs.checks import Checker
 from hearsee.programs.options import CheckOptions
+from hearsee.programs.variants import differences
+from hearsee.pte.file import PteFile
 
 
 def findings(model, inputs=None, **options):
@@ -26,7 +29,7 @@ def test_a_variant_with_other_weights_fails(tmp_path):
     content = bytearray(exported("image_vulkan_fp16").read_bytes())
     content[-1500:] = bytes(1500)
     found = failures(write_bundle(tmp_path, image_bundle() | {"vulkan/tiny_fp16.pte": content}))
-    assert found[0].startswith("as xnnpack fp32: output 0 has a relative error of")
+    assert found[0].startswith("as xnnpack fp32: output0 has a relative error of")
 
 
 def with_outputs(*outputs):
@@ -72,7 +75,7 @@ def test_the_user_s_own_inputs_can_show_an_overflow_or_a_nan():
     [image] = inputs_of("image_vulkan_fp16")
     assert not failures(exported("image_vulkan_fp16"), [image])
     assert "gives values up to" in failures(exported("image_vulkan_fp16"), [image * 6e4])[0]
-    assert failures(exported("image_xnnpack"), [image * float("nan")])[0].startswith("finite: output 0 has 384 of 384")
+    assert failures(exported("image_xnnpack"), [image * float("nan")])[0].startswith("finite: output0 has 384 of 384")
 
 
 def test_a_backend_that_cannot_run_is_skipped_only_beside_one_that_can(tmp_path):
@@ -83,3 +86,28 @@ def test_a_backend_that_cannot_run_is_skipped_only_beside_one_that_can(tmp_path)
     root = write_bundle(tmp_path, image_bundle() | files)
     assert not failures(root)
     assert "hearsee lacks control flow" in failures(root / "coreml")[0]
+
+
+def test_a_top_k_does_not_excuse_the_outputs_beside_it_or_another_ranking(tmp_path):
+    content, weight = exported("scores").read_bytes(), PteFile(exported("scores")).named.values()
+    rolled = content
+    for stored in map(bytes, weight):  # the weights and biases, by one class
+        rolled = rolled.replace(stored, stored[len(stored) // 12 :] + stored[: len(stored) // 12])
+    variants = [{"file": f"m_{name}.pte", "precision": name[:4]} for name in ("fp32", "fp16_same", "fp16_rolled")]
+    files = {"config.json": manifest("xnnpack", *variants), "m_fp32.pte": content}
+    found = findings(write_bundle(tmp_path, files | {"m_fp16_same.pte": content, "m_fp16_rolled.pte": rolled}))
+    failed = [one for one in found if one.verdict == "failed"]
+    assert {one.subject for one in failed} == {"xnnpack fp16 (m_fp16_rolled.pte): forward"}
+    assert {"output0", "output2"} <= {one.reason.split()[0] for one in failed}
+
+
+def test_rows_of_a_top_k_may_swap_places():
+    scores, boxes = np.array([0.9, 0.8999, 0.5]), np.arange(12.0).reshape(3, 4)
+    swapped, ranked = [scores, boxes[[1, 0, 2]]], {"output0": 3, "output1": 3}
+    assert not list(differences([scores, boxes], swapped, ranked, 1e-3))
+    assert list(differences([scores, boxes], swapped, {}, 1e-3))
+
+
+@pytest.mark.parametrize("backend", ["portable", "xnnpack", "vulkan"])
+def test_a_file_with_a_dynamic_batch_and_no_schema_passes(backend):
+    assert not failures(exported(f"batches_{backend}"))

@@ -40,6 +40,7 @@ def run(model: str, inputs: tuple[Path, ...], method: str | None, output: Path |
         name = program.full_name(method)
         if output:
             files.check_results_fit(output, program.declared(name))
+        arguments = files.with_bfloat16(arguments, program.declared(name))
         results = program[name](*arguments)
     if output:
         files.write_results(output, results)

@@ -1,9 +1,8 @@
 """From a `.pte` file, a manifest, a folder or a hub id to the local files of a bundle's variants."""
 
 import os
-from collections.abc import Collection
 from dataclasses import astuple, dataclass, field
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hearsee.errors import ModelError, cause
@@ -14,8 +13,6 @@ if TYPE_CHECKING:
     from hearsee.models.manifest import Variant
 
 RUNNABLE_BACKENDS = ("xnnpack", "vulkan")  # in the order of preference
-_MANIFEST = "config.json"
-_SIDE_SUFFIXES = (".json", ".txt", ".model", ".yaml")  # tokenizers, voices and labels, which manifests leave out
 
 
 @dataclass(frozen=True)
@@ -50,7 +47,14 @@ def open_variants(source: str | os.PathLike[str], options: VariantOptions, *, on
     if not isinstance(source, str) or not is_hub_id(name) or name.endswith((".pte", ".json")):
         raise ModelError(f"{name}: no such file or folder, and not a hub id (owner/name)")
     note = Download.note_path(name, repr((*astuple(options), only_best)))
-    download = Download.read(note) or _download(name, options, only_best, note)
+    if not (download := Download.read(note)):
+        from hearsee.models.bundle_download import download_bundle  # the hub client is slow to import
+
+        def choose(folder: Path) -> "list[Variant]":
+            offered = _offered(folder)[1]
+            return offered and _chosen(name, offered, options, only_best)
+
+        download = download_bundle(name, options.revision, choose).noted(note)
     return _local(name, Path(download.folder), options, only_best, download.license)
 
 
@@ -77,20 +81,20 @@ def _local(name: str, path: Path, options: VariantOptions, only_best: bool, lice
 
 def _offered(path: Path) -> tuple[Path, "list[Variant]"]:
     """The bundle's root, and the variants of the manifest at `path` or else of all those below it."""
-    from hearsee.models.manifest import read_manifest, variants_of
+    from hearsee.models.manifest import NAME, read_manifest, variants_of
 
-    folder, own = (path, path / _MANIFEST) if path.is_dir() else (path.parent, path)
+    folder, own = (path, path / NAME) if path.is_dir() else (path.parent, path)
     if (own == path or own.exists()) and (manifest := read_manifest(own)):
 
         def is_root(one: Path) -> bool:
-            return (one / _MANIFEST).is_file() and b'"modelName"' in (one / _MANIFEST).read_bytes()[:1024]
+            return (one / NAME).is_file() and b'"modelName"' in (one / NAME).read_bytes()[:1024]
 
         # The layout is [size/]backend/config.json.
         root = folder.parent if folder.name == manifest.backend.lower() or is_root(folder.parent) else folder
         if root != folder and not is_root(root) and (root.name == str(manifest.size) or is_root(root.parent)):
             root = root.parent
         return root, variants_of(manifest, root, own.relative_to(root).as_posix())
-    below = sorted([*folder.glob(f"[!.]*/{_MANIFEST}"), *folder.glob(f"[!.]*/*/{_MANIFEST}")])
+    below = sorted([*folder.glob(f"[!.]*/{NAME}"), *folder.glob(f"[!.]*/*/{NAME}")])
     manifests = {one.relative_to(folder).as_posix(): read_manifest(one) for one in below}
     return folder, [
         one for place, manifest in manifests.items() if manifest for one in variants_of(manifest, folder, place)
@@ -131,36 +135,5 @@ def _only_program(name: str, paths: list[str]) -> str:
     if len(paths) != 1:
         listed = ", ".join(Path(one).name for one in paths[:8])
         found = f"several .pte files ({listed}); name one" if paths else "no .pte file"
-        raise ModelError(f"{name}: has no manifest (a {_MANIFEST} with variants), and {found}")
+        raise ModelError(f"{name}: has no manifest (a config.json with variants), and {found}")
     return paths[0]
-
-
-def _download(hub_id: str, options: VariantOptions, only_best: bool, note: Path) -> Download:
-    from hearsee.models.hub import Snapshot  # the hub client takes longer to import than a short job takes
-
-    snapshot = Snapshot(hub_id, options.revision)
-    manifests = [one for one in snapshot.names if PurePosixPath(one).name == _MANIFEST and one.count("/") <= 2]
-    offered = _offered(snapshot.fetch(manifests))[1]
-    if offered:
-        programs = [part.path for one in _chosen(hub_id, offered, options, only_best) for part in one.parts.values()]
-        named = [path for one in _chosen(hub_id, offered, options, only_best) for path in one.side_files]
-    else:
-        programs, named = [_only_program(hub_id, [one for one in snapshot.names if one.endswith(".pte")])], []
-    if absent := [one for one in programs if one not in snapshot.names]:
-        raise ModelError(f"{hub_id}: its manifest names {absent[0]}, which is not in the repository")
-    wanted = [*manifests, *programs, *named, *_side_files(snapshot.names, programs, manifests)]
-    files = [one for one in dict.fromkeys(wanted) if one in snapshot.names]
-    return Download(hub_id, str(snapshot.fetch(files)), files, snapshot.license).noted(note)
-
-
-def _side_files(names: Collection[str], programs: list[str], manifests: list[str]) -> list[str]:
-    """Weights beside the programs, and small files that lie in no folder of another backend or size."""
-    own = {folder for one in programs for folder in PurePosixPath(one).parents}
-    others = {folder for one in manifests for folder in PurePosixPath(one).parents} - own
-    stems = {PurePosixPath(one).stem for one in names if one.endswith(".pte") and one not in programs}
-    return [
-        name
-        for name, path in zip(names, map(PurePosixPath, names), strict=True)
-        if (path.suffix in _SIDE_SUFFIXES and others.isdisjoint(path.parents))
-        or (path.suffix == ".ptd" and path.parent in own and path.stem not in stems)
-    ]

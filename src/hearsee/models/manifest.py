@@ -1,10 +1,12 @@
-"""The `config.json` of a bundle, in every form that has been published, and the choice among its variants."""
+"""The `config.json` of a bundle, in every form that has been published."""
 
 import json
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -69,6 +71,10 @@ class Variant:
     def size(self) -> str:
         return str(self.manifest.size or PurePosixPath(self.place).parent.parent.name)
 
+    @property
+    def paths(self) -> list[str]:
+        return [self.place, *(part.path for part in self.parts.values()), *self.side_files]
+
     def __str__(self) -> str:
         return f"{self.backend} {self.precision}".strip()
 
@@ -106,8 +112,7 @@ def variants_of(manifest: Manifest, root: Path, place: str) -> list[Variant]:
 
     entries = [(entry, dict(_files(entry, manifest, root / place))) for entry in manifest.variants]
     named = [inside(one) for one in (manifest.tokenizer, manifest.tokenizer_config) if one]
-    precisions = [short_precision(entry.precision) for entry, _ in entries if entry.file and entry.default is not False]
-    by_component = len(set(precisions)) < len(precisions)
+    by_component = _are_components([(entry, files) for entry, files in entries if entry.file])
     groups: dict[object, Variant] = {}
     for number, (entry, files) in enumerate(entries):
         precision, joins = short_precision(entry.precision), by_component and not entry.components
@@ -121,7 +126,8 @@ def variants_of(manifest: Manifest, root: Path, place: str) -> list[Variant]:
         others = [inside(path) for path in files.values() if not (entry.file or path.endswith(".pte"))]
         is_quantised = precision not in FLOATS if entry.quantized is None else entry.quantized
         variant = Variant(manifest, place, precision, is_quantised, entry.default is not False, {}, (*named, *others))
-        groups.setdefault(precision if joins else number, variant).parts.update(parts)
+        is_new = joins and not (precision in groups and groups[precision].parts.keys() & parts.keys())
+        groups.setdefault(precision if is_new else number, variant).parts.update(parts)
     if by_component:  # a quantised variant may replace only some components
         whole = max(groups.values(), key=lambda one: (len(one.parts), not one.is_quantised))
         for variant in groups.values():
@@ -130,11 +136,23 @@ def variants_of(manifest: Manifest, root: Path, place: str) -> list[Variant]:
     return list(groups.values())
 
 
+def _are_components(entries: list[tuple[_Entry, dict[str, str]]]) -> bool:
+    """Whether one precision has files of several names, and the others have no further names."""
+    names: dict[str, set[str]] = {}
+    for entry, files in entries:
+        names.setdefault(entry.precision, set()).update(files)
+    defaults = Counter(entry.precision for entry, _ in entries if entry.default is not False)
+    everything = set().union(*names.values())
+    return any(
+        len(everything) > 1 and defaults[precision] > 1 and own == everything for precision, own in names.items()
+    )
+
+
 def _files(entry: _Entry, manifest: Manifest, path: Path) -> Iterator[tuple[str, str]]:
-    """Each file with its component, which for a single file is its name without backend and precision."""
+    """Each file with its component, which for a single file is its name up to the backend or precision."""
     if entry.file:
         words = PurePosixPath(entry.file).stem.split("_")
-        yield "_".join(word for word in words if word not in (manifest.backend, entry.precision)), entry.file
+        yield "_".join(takewhile(lambda word: word not in (manifest.backend, entry.precision), words)), entry.file
     elif any(one.endswith(".pte") for one in (entry.components or {}).values()):
         yield from (entry.components or {}).items()
     else:

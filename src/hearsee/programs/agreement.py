@@ -1,5 +1,6 @@
 """Whether two graphs of one method, or one graph on two devices, give the same for made-up inputs."""
 
+import itertools
 from collections.abc import Mapping
 from typing import Any
 
@@ -23,8 +24,8 @@ def trial_sizes(signature: Signature) -> Sizes:
 def trial_of(graph: Graph) -> tuple[list[Any], dict[str, Array]] | None:
     """Made-up arguments with their outputs, if any give outputs that are worth comparing."""
     signature = graph.about.signature
-    for whole in (1, 0):
-        arguments = made_up(signature, trial_sizes(signature), whole)
+    for sizes, whole in itertools.product([trial_sizes(signature), sizes_at(signature, 1)], (1, 0)):
+        arguments = made_up(signature, sizes, whole)
         try:
             outputs = graph.run(arguments)
         except InputError:
@@ -37,10 +38,10 @@ def trial_of(graph: Graph) -> tuple[list[Any], dict[str, Array]] | None:
 def disagreement(reference: Mapping[str, Array], other: Mapping[str, Array], about: About) -> str:
     """How two runs of one method differ by more than the order of their sums explains, or nothing."""
     for name, expected in reference.items():
-        error = _difference(expected, other[name], about.is_rounded or about.is_ranked)
+        error = _difference(expected, other[name], name in about.rounded or name in about.chosen)
         if error == np.inf:
             return f"{name} is not finite or has another shape"
-        if error > (_ROUNDED_TOLERANCE if about.is_rounded else _TOLERANCE):
+        if error > (_ROUNDED_TOLERANCE if name in about.rounded else _TOLERANCE):
             return f"{name} is off by {error:.1%} of its largest value"
     return ""
 

@@ -1,7 +1,7 @@
 """The checks of `hearsee check`. They test a file's arithmetic, and say nothing of a phone's driver."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
@@ -14,10 +14,12 @@ from hearsee.programs.agreement import disagreement
 from hearsee.programs.arguments import made_up, sizes_at
 from hearsee.programs.claims import absent_files, false_claims
 from hearsee.programs.compiled import About
+from hearsee.programs.files import with_bfloat16
 from hearsee.programs.options import CheckOptions
 from hearsee.programs.program import Program
 from hearsee.programs.runners import GraphRunner
 from hearsee.programs.taps import overflow_risks
+from hearsee.programs.variants import differences
 from hearsee.pte.signature import Signature
 
 _SIZES = {"the smallest size": 0, "the middle size": 0.5, "the largest size": 1}
@@ -59,19 +61,21 @@ class Checker:
     def _of_bundle(self, bundle: Bundle, must_run: bool) -> Iterator[Finding]:
         variant = bundle.variant
         subject = f"{variant.size} {variant}".strip() if variant else bundle.files[""].name
+        if variant and [str(one) for one in bundle.offered if one.size == variant.size].count(str(variant)) > 1:
+            subject += f" ({next(iter(bundle.files.values())).name})"
         if variant:
             yield from _judged(subject, "files", partial(absent_files, bundle))
         if variant and not all(path.exists() for path in bundle.files.values()):
             return
         try:
             program = Program(bundle, device="cpu", threads=self._options.threads)
-            wanted = self._options.method or self._inputs is not None
-            names = [one for one in program.computing() if not wanted or one == program.full_name(self._options.method)]
         except HearseeError as error:
             yield Finding(subject, "opens", "failed", str(error))
             return
         if variant:
-            yield from _judged(subject, "manifest", partial(false_claims, program))
+            yield from _judged(subject, "manifest", partial(false_claims, bundle, program.sources))
+        is_for_one = self._options.method or self._inputs is not None
+        names = [one for one in program.computing() if not is_for_one or one == program.full_name(self._options.method)]
         if not must_run:
             yield Finding(subject, "runs", "skipped", "hearsee cannot run this backend")
         for name in names if must_run else []:
@@ -98,7 +102,7 @@ class Checker:
 
     def _run(self, program: Program, name: str, calls: list[_Call]) -> Iterator[str]:
         """Fills `calls`."""
-        for label, attempts in self._trials(program[name].signature).items():
+        for label, attempts in self._trials(program[name].signature, program.source_of(name).has_schema).items():
             faults = []
             for arguments in attempts:
                 try:
@@ -109,12 +113,21 @@ class Checker:
             else:
                 yield faults[0]
 
-    def _trials(self, signature: Signature) -> dict[str, Iterable[list[Any]]]:
+    def _trials(self, signature: Signature, has_schema: bool) -> dict[str, Iterable[list[Any]]]:
         """For each size, arguments to try in turn, since it is not known which integers are valid."""
         if self._inputs is not None:
-            return {"": [list(self._inputs)]}
-        sizes = {label: sizes_at(signature, share) for label, share in _SIZES.items()}
-        sizes = {"": sizes[min(_SIZES)]} if len({str(one) for one in sizes.values()}) == 1 else sizes
+            return {"": [with_bfloat16(list(self._inputs), signature)]}
+        if not has_schema:  # unless it is told otherwise, PyTorch exports for sizes from 2 up
+            axes = signature.axes.items()
+            signature = signature.with_axes(
+                {
+                    name: replace(one, low=2) if (one.low, one.step) == (1, 1) and one.high > 1 else one
+                    for name, one in axes
+                }
+            )
+        guess = "" if has_schema else " (a guess, since the file has no get_model_schema)"
+        sizes = {label + guess * (share < 1): sizes_at(signature, share) for label, share in _SIZES.items()}
+        sizes = {"": sizes[min(sizes)]} if len({str(one) for one in sizes.values()}) == 1 else sizes
         return {label: map(partial(made_up, signature, one), (1, 0)) for label, one in sizes.items()}
 
     def _on_gpu(self, bundle: Bundle, name: str, calls: list[_Call]) -> Iterator[str]:
@@ -129,14 +142,10 @@ class Checker:
         usual = max(
             _QUANTISED_TOLERANCE if one.is_quantised else _TOLERANCES.get(one.precision, 1e-3) for one in variants
         )
-        tolerance, is_ranked = self._options.tolerance or usual, _about(program, name).is_ranked
+        tolerance, ranked = self._options.tolerance or usual, _about(program, name).ranked
         for call in expected:
-            results = _fresh(program, name, call.arguments)
-            if len(results) != len(call.results):
-                yield f"it has {len(results)} outputs, not {len(call.results)}"
-            for index, (a, b) in enumerate(zip(call.results, results, strict=False)):
-                if not (error := _relative_error(np.asarray(a), np.asarray(b), is_ranked)) <= tolerance:
-                    yield _with(call.label, f"output {index} has a relative error of {error:.2g}, over {tolerance:g}")
+            for fault in differences(call.results, _fresh(program, name, call.arguments), ranked, tolerance):
+                yield _with(call.label, fault)
 
 
 def _judged(subject: str, check: str, faults: Callable[[], Iterable[str]]) -> Iterator[Finding]:
@@ -164,7 +173,7 @@ def _with(label: str, fault: str) -> str:
 
 
 def _by_name(results: list[Any]) -> dict[str, Any]:
-    return {f"output {index}": one for index, one in enumerate(results) if isinstance(one, np.ndarray)}
+    return {f"output{index}": one for index, one in enumerate(results) if isinstance(one, np.ndarray)}
 
 
 def _not_finite(calls: list[_Call]) -> Iterator[str]:
@@ -172,11 +181,3 @@ def _not_finite(calls: list[_Call]) -> Iterator[str]:
         for name, result in _by_name(call.results).items():
             if count := int((~np.isfinite(result)).sum()):
                 yield _with(call.label, f"{name} has {count:,} of {result.size:,} values that are NaN or infinite")
-
-
-def _relative_error(a: Any, b: Any, is_ranked: bool) -> float:
-    """The best scorers of two variants come in different orders, so then only their values are compared."""
-    if a.shape != b.shape or a.dtype.kind in "OU":
-        return 0 if np.array_equal(a, b) else np.inf
-    a, b = (np.sort(one.astype(np.float64), axis=None) if is_ranked else one.astype(np.float64) for one in (a, b))
-    return float(np.linalg.norm(a - b) / max(float(np.linalg.norm(a)), 1e-12))

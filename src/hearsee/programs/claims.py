@@ -1,26 +1,39 @@
 """Compares what a manifest claims with the files themselves."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from hearsee.models.bundle import Bundle
-from hearsee.programs.program import Program
+from hearsee.programs.source import Source
 from hearsee.pte.file import PteFile
 from hearsee.pte.flat import blaming
-from hearsee.pte.signature import Slot
+from hearsee.pte.signature import Axis, Signature, Slot, axis_name
 
 
 def absent_files(bundle: Bundle) -> Iterator[str]:
-    named = (
-        [*(part.path for part in bundle.variant.parts.values()), *bundle.variant.side_files] if bundle.variant else []
-    )
+    named = bundle.variant.paths if bundle.variant else []
     return (f"the manifest names {one}, which does not exist" for one in named if not (bundle.root / one).exists())
 
 
-def false_claims(program: Program) -> Iterator[str]:
-    variant = program.bundle.variant
+def with_stated_axes(signature: Signature, stated: Any) -> Signature:
+    """A manifest that marks a tensor's dynamic axes tells that its others are fixed, which the file may leave open."""
+    listed = stated.get("inputs") if isinstance(stated, dict) else None
+    if not isinstance(listed, list) or len(listed) != len(signature.inputs):
+        return signature
+    axes = signature.axes
+    for index, (slot, entry) in enumerate(zip(signature.inputs, listed, strict=True)):
+        shape = entry.get("shape") if isinstance(entry, dict) else None
+        if isinstance(shape, list) and _fits(slot, shape) and (-1 in shape or None in shape):
+            axes |= {
+                axis_name(index, axis): Axis(size, size) for axis, size in enumerate(shape) if size not in (-1, None)
+            }
+    return signature.with_axes(axes)
+
+
+def false_claims(bundle: Bundle, sources: Mapping[str, Source]) -> Iterator[str]:
+    variant = bundle.variant
     for component, part in variant.parts.items() if variant else ():
-        source, file = program.sources[component], PteFile(program.sources[component].path)
+        source, file = sources[component], PteFile(sources[component].path)
         name = source.path.name
         if part.size_bytes not in (None, file.size):
             yield f"{name} has {file.size:,} bytes, but the manifest says {part.size_bytes:,}"

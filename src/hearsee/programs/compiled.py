@@ -26,8 +26,9 @@ _HALVES = ("float16", "bfloat16")  # graphs take and give these as float32
 class About:
     signature: Signature
     buffers: dict[str, tuple[str, list[int]]]  # the dtype and shape of each. An `.npy` file holds any initial values
-    is_rounded: bool  # whether it quantises activations, so that a small error inside can grow to a step
-    is_ranked: bool  # whether it picks or sorts by value, so that a small error can move whole rows
+    rounded: list[str]  # the outputs that follow quantised activations, so that a small error can grow to a step
+    chosen: list[str]  # those that follow a choice by value, such as an argmax, which a small error can flip
+    ranked: dict[str, int]  # those among them that follow a top-k, and its k
     large: list[sizes.Dim]  # bytes of the tensors that may outgrow a GPU's buffers
     is_rewritten: bool = False
     on_cpu: Sequence[str] = ()  # the nodes that a GPU must leave to the CPU

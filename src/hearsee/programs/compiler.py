@@ -29,7 +29,7 @@ from hearsee.pte.tensor import ordered
 from hearsee.pte.translation import Translation, translate
 from hearsee.pte.writer import write
 
-_RANKING = {"TopK", "ArgMax", "ArgMin", "Floor", "Ceil", "NonZero"}
+_CHOOSING = {"TopK", "ArgMax", "ArgMin", "Floor", "Ceil", "NonZero"}
 _ROUNDING = {"QuantizeLinear", "Round"}
 _MOST_ONNX_BYTES = 2e9  # of one file, as of any protocol buffer
 
@@ -88,10 +88,15 @@ def prepared(translation: Translation, folder: Path) -> About:
             np.save(folder / f"{buffer.name}.npy", np.ascontiguousarray(buffer.initial, buffer.before.dtype))
     buffers = {one.name: (one.before.dtype.name, list(map(fixed, one.before.shape))) for one in translation.buffers}
     tensors = ordered(translation.outputs.values())
-    kinds = {one.kind for one in tensors}
+    sources = {name: ordered([one]) for name, one in translation.outputs.items()}
+    rounded, chosen = (
+        [name for name, its in sources.items() if kinds & {one.kind for one in its}] for kinds in (_ROUNDING, _CHOOSING)
+    )
+    picks = ((name, one) for name, its in sources.items() for one in its if one.kind == "TopK")
+    ranked = {name: k for name, one in picks if isinstance(k := one.shape[one.attributes["axis"]], int)}
     totals = dict.fromkeys(product(one.shape) * one.dtype.itemsize for one in tensors)
     large = [one for one in totals if is_of_axes(one) and bounds(one)[1] > BUFFER_BYTES]
-    return About(translation.signature, buffers, bool(kinds & _ROUNDING), bool(kinds & _RANKING), large)
+    return About(translation.signature, buffers, rounded, chosen, ranked, large)
 
 
 def unfit_for_gpu(path: Path) -> list[str]:

@@ -10,6 +10,7 @@ import numpy as np
 from hearsee.errors import MediaError
 from hearsee.media.arrays import Array
 from hearsee.media.tensors import read_arrays, write_arrays
+from hearsee.pte.file import dtype_named
 from hearsee.pte.signature import Signature
 
 
@@ -24,6 +25,15 @@ def read_arguments(paths: Sequence[Path]) -> list[Array]:
     return arguments
 
 
+def with_bfloat16(arguments: list[Array], signature: Signature) -> list[Array]:
+    """NumPy's formats have no bfloat16, so float32 stands for it."""
+    halved = {index for index, slot in enumerate(signature.inputs) if slot.dtype == "bfloat16"}
+    return [
+        one.astype(dtype_named("bfloat16")) if index in halved and one.dtype == np.float32 else one
+        for index, one in enumerate(arguments)
+    ]
+
+
 def check_results_fit(path: Path, signature: Signature | None = None) -> None:
     if path.suffix.lower() not in (".npy", ".npz"):
         raise MediaError(f"{path}: must end in .npy or .npz")
@@ -32,7 +42,6 @@ def check_results_fit(path: Path, signature: Signature | None = None) -> None:
 
 
 def write_results(path: Path, results: Sequence[Any]) -> None:
-    """NumPy's formats have no bfloat16, so that is written as float32."""
     arrays = {f"output{index}": np.asarray(one) for index, one in enumerate(results) if one is not None}
     arrays = {name: one.astype(np.float32) if one.dtype.name == "bfloat16" else one for name, one in arrays.items()}
     write_arrays(path, arrays.get("output0", np.zeros(0)) if path.suffix.lower() == ".npy" else arrays)

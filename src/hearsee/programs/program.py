@@ -10,6 +10,7 @@ from hearsee.engine.devices import Device, choose
 from hearsee.errors import InputError, MissingMethodError
 from hearsee.models.bundle import Bundle, open_bundle
 from hearsee.programs.arguments import ArgumentChecker
+from hearsee.programs.claims import with_stated_axes
 from hearsee.programs.options import ProgramOptions
 from hearsee.programs.runners import ConstantRunner, Engine, OwnEngine, Runner
 from hearsee.programs.source import Source
@@ -22,13 +23,10 @@ if TYPE_CHECKING:
 class Method:
     """Call it with one argument for each input. It gives a list. Several threads may call it at once."""
 
-    def __init__(self, name: str, source: Source, runner: Runner) -> None:
+    def __init__(self, name: str, source: Source, runner: Runner, stated: Any) -> None:
         self.name, self.runner, self._label = name, runner, f"{source.path}: {name.rpartition('/')[2]}"
-        self.checked = ArgumentChecker(runner.signature, self._label)
-
-    @property
-    def signature(self) -> Signature:
-        return self.runner.signature
+        self.signature = with_stated_axes(runner.signature, stated)
+        self.checked = ArgumentChecker(self.signature, self._label)
 
     @property
     def device(self) -> Device:
@@ -93,8 +91,8 @@ class Program(Mapping[str, Method]):
 
     @property
     def paths(self) -> list[Path]:
-        """Of the files that it is read from."""
-        manifests = [self.bundle.root / one.place for one in self.bundle.offered]
+        """Of the files that it is read from, and all others that its manifests name."""
+        manifests = [self.bundle.root / name for one in self.bundle.offered for name in one.paths]
         return [*manifests, *(path for one in self.sources.values() for path in [one.path, *one.data_paths])]
 
     def computing(self, component: str | None = None) -> list[str]:
@@ -146,8 +144,14 @@ class Program(Mapping[str, Method]):
                 source = self.sources[component]
                 is_constant = source.is_constant[method]
                 runner = ConstantRunner(source, method) if is_constant else self._engines[component].runner(method)
-                self._methods[name] = Method(name, source, runner)
+                self._methods[name] = Method(name, source, runner, None if source.has_schema else self._stated(name))
             return self._methods[name]
+
+    def _stated(self, name: str) -> Any:
+        """What the manifest says of a method."""
+        component, method = self._homes[name]
+        methods = self.bundle.variant.parts[component].methods if self.bundle.variant else None
+        return methods.get(method) if isinstance(methods, dict) else None
 
     def __contains__(self, name: object) -> bool:
         return name in self._homes or (isinstance(name, str) and len(self.computing(name)) == 1)

@@ -22,6 +22,11 @@ class Source:
         with blaming(path):
             self.is_constant = {name: file.is_constant(plan) for name, plan in file.plans.items()}
 
+    @property
+    def has_schema(self) -> bool:
+        """Whether it states the bounds of its axes."""
+        return any(name == "get_model_schema" or name.startswith("get_dynamic_dims_") for name in self.is_constant)
+
     @cached_property
     def data_paths(self) -> list[Path]:
         """The `.ptd` files beside it, if it needs any."""

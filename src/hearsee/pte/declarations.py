@@ -23,7 +23,7 @@ def declared_signature(file: PteFile, name: str, *, with_schema: bool = True) ->
         return signature
     try:
         schema = _schema(file, name)
-        return _narrowed(signature, schema) if schema else _with_companion(file, name, signature)
+        return _with_schema(signature, schema) if schema else _with_companion(file, name, signature)
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         error.add_note(f"{_SCHEMA}, for {name}")
         raise
@@ -60,7 +60,7 @@ def _with_companion(file: PteFile, name: str, signature: Signature) -> Signature
     )
 
 
-def _narrowed(signature: Signature, schema: Any) -> Signature:
+def _with_schema(signature: Signature, schema: Any) -> Signature:
     def slots(declared: tuple[Slot, ...], stated: list[Any]) -> tuple[Slot, ...]:
         if len(declared) != len(stated):
             raise ValueError(f"it lists {len(stated)} values where the method has {len(declared)}")

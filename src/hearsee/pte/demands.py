@@ -56,8 +56,8 @@ def same(a: Dim, b: Dim) -> Dim:
 
 
 def at_least(size: Dim, low: Dim) -> None:
-    smallest, largest = bounds(size - low)
-    if largest < 0:
+    smallest, greatest = bounds(size - low)
+    if greatest < 0:
         raise ValueError(f"the size {size} should be at least {low}")
     if smallest < 0:
         _note(Demand(size - low, False))
@@ -67,9 +67,13 @@ def fixed(size: Dim) -> int:
     """For an operator that needs a number: the size at the inputs' largest, which calls must then keep to."""
     if not is_of_axes(size):
         raise UnsupportedError("a size that depends on a tensor's values")
-    largest: int = evaluate(size, {atom.text: int(atom.high) for atom in leaves(size)})
-    same(size, largest)
-    return largest
+    same(size, largest(size))
+    return largest(size)
+
+
+def largest(size: Dim) -> int:
+    """When all axes are at their largest."""
+    return int(evaluate(size, {atom.text: int(atom.high) for atom in leaves(size)}))
 
 
 def is_of_axes(size: Dim) -> bool:
@@ -81,7 +85,7 @@ def conclusion(demands: list[Demand]) -> dict[str, Dim]:
     for demand in demands:
         atoms = sorted(set(leaves(demand.size)), reverse=True)  # so that later inputs follow earlier ones
         for atom in atoms:
-            if len(atoms) == 1 and (found := _narrowed(atom, demand)) is not None:
+            if len(atoms) == 1 and (found := _sole_axis(atom, demand)) is not None:
                 return {atom.text: found}
             if len(atoms) > 1 and demand.exact and (found := _tied(atom, demand, atoms)) is not None:
                 return {atom.text: found}
@@ -101,7 +105,7 @@ def _note(demand: Demand) -> None:
         _noted.get()[demand] = None
 
 
-def _narrowed(atom: Atom, demand: Demand) -> Dim | None:
+def _sole_axis(atom: Atom, demand: Demand) -> Dim | None:
     is_whole = atom.high - atom.low <= _MOST_TRIED
     if not (sizes := allowed_sizes(atom, [demand])):
         if is_whole:

@@ -1,5 +1,6 @@
 """What the translators of a method and of its delegates share."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -42,6 +43,11 @@ class Frame:
         return self.buffers[-1]
 
 
+def with_units(x: Tensor, bounds: Sequence[int]) -> Tensor:
+    """An axis that is never larger than 1 is 1, whatever formula gave it. Only then can it broadcast or be squeezed."""
+    return reshape(x, [same(size, 1) if bound == 1 else size for size, bound in zip(x.shape, bounds, strict=True)])
+
+
 def as_declared(result: Any, declared: Declared, by: str) -> Tensor:
     """A result in its declared dtype. A shape other than the declared one is an error, in the file or in hearsee."""
     try:
@@ -50,6 +56,7 @@ def as_declared(result: Any, declared: Declared, by: str) -> Tensor:
         for size, bound in zip(result.shape, declared.shape, strict=True):
             if declared.is_static or isinstance(size, int):
                 same(size, bound)
+        result = with_units(result, declared.shape)
     except (AttributeError, ValueError) as error:
         raise ValueError(
             f"{by} gives {getattr(result, 'shape', result)} for a tensor of shape {declared.shape}"

@@ -10,7 +10,7 @@ import numpy as np
 from hearsee.pte.demands import at_least, same
 from hearsee.pte.movement import along, pad, reshape, swap, unsqueeze
 from hearsee.pte.sizes import Dim, least, most
-from hearsee.pte.tensor import Operand, Tensor, apply, broadcast, cast, node, sizes, tensor, widened
+from hearsee.pte.tensor import Operand, Tensor, apply, broadcast, cast, folded, node, sizes, tensor, widened
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def clip(x: Tensor, low: Operand | None, high: Operand | None) -> Tensor:
     # Left out, a limit would be the largest finite number.
     ends = (-math.inf, math.inf) if wide.kind == "f" else (np.iinfo(wide).min, np.iinfo(wide).max)
     limits = [tensor(end if limit is None else limit, wide) for limit, end in zip((low, high), ends, strict=True)]
-    return cast(node("Clip", [cast(x, wide), *limits], x.shape), x.dtype)
+    return cast(folded(node("Clip", [cast(x, wide), *limits], x.shape)), x.dtype)
 
 
 def softmax(x: Tensor, axis: int = -1, kind: str = "Softmax") -> Tensor:

@@ -7,7 +7,19 @@ from numpy.typing import DTypeLike
 
 from hearsee.pte.demands import at_least, same
 from hearsee.pte.sizes import Dim, Size, bounds, least, most, product
-from hearsee.pte.tensor import LONG, Operand, Tensor, broadcast, cast, constant, node, sizes, tensor, widened
+from hearsee.pte.tensor import (
+    LONG,
+    MOST_FOLDED,
+    Operand,
+    Tensor,
+    broadcast,
+    cast,
+    constant,
+    node,
+    sizes,
+    tensor,
+    widened,
+)
 
 _END = 1 << 62
 
@@ -82,6 +94,8 @@ def full(shape: Sequence[Dim], value: Operand, dtype: DTypeLike) -> Tensor:
 
 def arange(start: Dim, end: Dim, step: int = 1) -> Tensor:
     count = most(-((start - end) // step), 0)
+    if isinstance(start, int) and isinstance(end, int) and isinstance(count, int) and count <= MOST_FOLDED:
+        return constant(np.arange(start, end, step), LONG)
     return node("Range", [tensor(one, LONG) for one in (start, end, step)], [count], limits=(start, end, step))
 
 
@@ -141,7 +155,13 @@ def pad(x: Tensor, before: Sequence[Dim], after: Sequence[Dim], mode: str = "con
 
 def take(x: Tensor, axis: int, indices: Tensor) -> Tensor:
     axis = x.axis(axis)
+    must_hold(x.shape[axis], indices)
     return node("Gather", [x, as_indices(indices)], with_dim(x.shape, axis, *indices.shape), axis=axis)
+
+
+def must_hold(size: Dim, indices: Tensor) -> None:
+    if indices.data is not None and indices.data.size:
+        at_least(size, max(int(indices.data.max()) + 1, -int(indices.data.min())))
 
 
 def as_indices(x: Tensor) -> Tensor:

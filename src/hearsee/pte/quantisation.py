@@ -83,5 +83,15 @@ def dynamically_rounded(x: Tensor, axes: list[int]) -> Tensor:
     """`x` on a grid of 256 levels, chosen anew for each run of values along these axes."""
     scale, zero = dynamic_range(x, axes, (0, 255))
     rounded = dequantise(quantise(x, scale, zero, np.uint8), scale, zero)
-    rounded.attributes["rounds"] = True  # a note for the rewrite that finds integer kernels
+    rounded.attributes["rounds"] = True
     return rounded
+
+
+def before_rounding(x: Tensor) -> tuple[Tensor, Tensor, Tensor] | None:
+    """The values, scale and zero point, if `x` is as `dynamically_rounded` left it."""
+    values = x
+    for kind in ("Mul", "Sub", "Cast", "Cast", "Clip", "Add", "Round", "Div"):
+        if "rounds" not in x.attributes or values.kind != kind:
+            return None
+        values = values[0]
+    return values, x[1], x[0][1]

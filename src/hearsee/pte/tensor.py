@@ -21,6 +21,8 @@ Shape: TypeAlias = tuple[Dim, ...]
 
 FLOAT, DOUBLE, LONG, BOOL = (np.dtype(name) for name in ("float32", "float64", "int64", "bool"))
 _LONGEST_FORMULA = 600  # characters; past it a size is measured at run time, or formulas could double at each step
+MOST_FOLDED = 1 << 16  # values
+_ON_POSITIONS: dict[str, Any] = {"Add": np.add, "Sub": np.subtract, "Mul": np.multiply, "Abs": np.abs, "Clip": np.clip}
 _serial = itertools.count()
 
 
@@ -163,7 +165,16 @@ def apply(kind: str, *operands: Operand, **attributes: Any) -> Tensor:
     dtype = next(one.dtype for one in operands if isinstance(one, Tensor))
     inner = dtype if kind in ("And", "Or", "Xor", "Not") else widened(dtype)
     inputs = [tensor(one, inner) for one in operands]
-    return cast(node(kind, inputs, broadcast(*(one.shape for one in inputs)), **attributes), dtype)
+    return cast(folded(node(kind, inputs, broadcast(*(one.shape for one in inputs)), **attributes)), dtype)
+
+
+def folded(x: Tensor) -> Tensor:
+    """Short vectors of positions are worked out at once, since they tell how long the axis must be that they index."""
+    values = [one.data for one in x.inputs if one and one.data is not None and one.data.size <= MOST_FOLDED]
+    if x.kind not in _ON_POSITIONS or x.dtype.kind != "i" or x.rank > 1 or len(values) < len(x.inputs):
+        return x
+    with np.errstate(over="ignore"):
+        return constant(_ON_POSITIONS[x.kind](*values), x.dtype)
 
 
 def compare(kind: str, a: Operand, b: Operand) -> Tensor:

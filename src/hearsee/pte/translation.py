@@ -10,12 +10,13 @@ from hearsee.pte.file import PteFile, dtype_named
 from hearsee.pte.flat import UnsupportedError
 from hearsee.pte.frame import Buffer, Frame, Step
 from hearsee.pte.portable import Interpreter
+from hearsee.pte.rewrites.accuracy import with_exact_sigmoids
 from hearsee.pte.signature import Axis, Signature, Slot, axis_name, symbol
 from hearsee.pte.sizes import Dim, Size, bounds, evaluate, leaves
 from hearsee.pte.support import missing
 from hearsee.pte.tensor import LONG, Tensor, ordered, tensor, working
 
-_MOST_PASSES = 4  # each works with what the one before it learnt of the axes; two are usual
+_MOST_PASSES = 8  # each works with what the one before it learnt of the axes; two are usual
 
 
 @dataclass(frozen=True)
@@ -43,13 +44,15 @@ def translate(file: PteFile, name: str) -> Translation:
         known, left = _solved(used, [*left, *noted])
         if known == used:
             break
+    else:
+        raise UnsupportedError("a way to settle which axes of its inputs are dynamic")
     outputs = {
         f"output{index}": one if isinstance(one, Tensor) else tensor(one, LONG)
         for index, one in enumerate(results)
         if isinstance(one, Tensor | Size)
     }
     outputs |= {f"next_{one.name}": one.after for one in frame.buffers if one.after is not one.before}
-    outputs = outputs or {"nothing": tensor(0, LONG)}  # a graph must have an output
+    outputs = with_exact_sigmoids(outputs) or {"nothing": tensor(0, LONG)}  # a graph must have an output
     signature = _signature(declared, known, left, results, _table_rows(list(outputs.values())))
     tensors = [one for one in inputs if isinstance(one, Tensor)] + [one.before for one in frame.buffers]
     return Translation(signature, tensors, outputs, frame.buffers, frame.steps)

@@ -74,7 +74,10 @@ class _Chain:
         if entry.kind == "VkTensor":
             self._write(place, constant(self._stored(entry)), "a constant")
             return self._values[place]
-        return entry.items if entry.kind == "IntList" else plain_value(entry)
+        value = entry.items if entry.kind == "IntList" else plain_value(entry)
+        # Before 1.6 the exporter stores 1, 1.0 and True only once, as whichever it met first.
+        is_whole = isinstance(value, int | float) and abs(value) < 1 << 31 and value == int(value)
+        return int(value) if is_whole and str(value) != "-0.0" else value
 
     def _stored(self, tensor: Table) -> Array:
         if tensor.constant_id < 0:

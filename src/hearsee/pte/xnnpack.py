@@ -9,10 +9,10 @@ from hearsee.media.arrays import Array
 from hearsee.pte import layers
 from hearsee.pte import movement as move
 from hearsee.pte import quantisation as q
-from hearsee.pte.demands import same
+from hearsee.pte.demands import is_of_axes, largest, same
 from hearsee.pte.file import Declared, dtype_named
 from hearsee.pte.flat import Table, UnsupportedError, part
-from hearsee.pte.frame import Frame, Step
+from hearsee.pte.frame import Frame, Step, with_units
 from hearsee.pte.layers import Window
 from hearsee.pte.operators.arithmetic import UNARY
 from hearsee.pte.tensor import LONG, Tensor, apply, constant, node
@@ -78,6 +78,7 @@ class _Values:
 
     def __setitem__(self, number: int, x: Tensor) -> None:
         tensor, rounding = self._described[number]
+        x = with_units(x, tensor.dims) if x.rank == len(tensor.dims) and _could_be(x, tensor.dims) else x
         if rounding and rounding.kind == "PerTokenDynamicQuant":
             x = q.dynamically_rounded(x, list(range(x.rank)[-rounding.num_nonbatch_dims :]))
         elif rounding:
@@ -133,6 +134,13 @@ class _Values:
         if in_blocks:
             return q.Weights(levels, scale.astype(np.float32).reshape(len(levels), -1), axis=1)
         return q.Weights(levels, scale, axis=rounding.channel_dim)
+
+
+def _could_be(x: Tensor, dims: list[int]) -> bool:
+    """The runtime ignores a value's stated sizes, and the exporter may state them in another order of axes."""
+    return all(size == stated for size, stated in zip(x.shape, dims, strict=True) if isinstance(size, int)) and all(
+        largest(size) == 1 for size, stated in zip(x.shape, dims, strict=True) if stated == 1 and is_of_axes(size)
+    )
 
 
 def _dtype(tensor: Table) -> str:

@@ -31,11 +31,13 @@ def gather(out: Declared, x: Tensor, axis: int, indices: Tensor) -> Tensor:
         return move.take(move.reshape(x, [-1]), 0, indices)
     for other in set(range(x.rank)) - {x.axis(axis)}:
         at_least(x.shape[other], indices.shape[other])
+    move.must_hold(x.shape[axis], indices)
     return node("GatherElements", [x, move.as_indices(indices)], indices.shape, axis=x.axis(axis))
 
 
 @operator("scatter")
 def scatter(out: Declared | None, x: Tensor, axis: int, indices: Tensor, source: Operand, how: str = "none") -> Tensor:
+    move.must_hold(x.shape[axis], indices)
     values = tensor(source, x.dtype)
     for index, dim in enumerate(indices.shape[: values.rank]):
         values = move.narrow(values, index, 0, dim)
@@ -97,6 +99,8 @@ def _picked(x: Tensor, indices: dict[int, Tensor]) -> Tensor:
     (first, index), *others = indices.items()
     if not others:
         return move.take(x, first, index)
+    for axis, one in indices.items():
+        move.must_hold(x.shape[axis], one)
     shape = broadcast(*(one.shape for one in indices.values()))
     places = move.concat([move.unsqueeze(move.expand(cast(one, LONG), shape), -1) for one in indices.values()], -1)
     front = move.transpose(x, [*indices, *(axis for axis in range(x.rank) if axis not in indices)])

@@ -3,10 +3,12 @@
 import math
 from collections.abc import Sequence
 from fractions import Fraction
+from functools import partial
 
 from hearsee.pte import movement as move
-from hearsee.pte.demands import same
+from hearsee.pte.demands import fixed, same
 from hearsee.pte.file import Declared
+from hearsee.pte.flat import UnsupportedError
 from hearsee.pte.layers import clip, resize
 from hearsee.pte.operators.table import operator
 from hearsee.pte.sizes import Dim
@@ -30,7 +32,11 @@ def _step(size: Dim, length: Dim, factor: float) -> Tensor:
 def _nearest(out: Declared, x: Tensor, lengths: Sequence[Dim] | None, factors: Sequence[float] | None) -> Tensor:
     lengths = _lengths(x, lengths, factors)
     axes = list(enumerate(zip(x.shape[2:], lengths, factors or [0] * len(lengths), strict=True), 2))
-    if x.dtype == FLOAT and all(length % size == 0 and factor % 1 == 0 for _, (size, length, factor) in axes):
+    # At other ratios the runtime rounds some positions differently.
+    is_doubled = [
+        any(length == size * 2**n for n in range(6)) and factor % 1 == 0 for _, (size, length, factor) in axes
+    ]
+    if x.dtype == FLOAT and all(is_doubled):
         return resize(x, lengths, "nearest", "asymmetric")
     for axis, (size, length, factor) in axes:
         sources = cast(cast(move.arange(0, length), FLOAT) * _step(size, length, factor), LONG)
@@ -52,6 +58,23 @@ def _bilinear(
         low, high = move.take(x, axis, left), move.take(x, axis, clip(left + 1, None, size - 1))
         x = low + (high - low) * move.along(centres - apply("Floor", centres), axis, x.rank)
     return x
+
+
+def _smoothed(
+    mode: str, out: Declared, x: Tensor, lengths: Sequence[Dim], corners: bool, *factors: float | None
+) -> Tensor:
+    if corners or any(
+        factor and length != fixed(size) * factor
+        for size, length, factor in zip(x.shape[2:], lengths, factors, strict=True)
+    ):
+        raise UnsupportedError("aligned corners or an uneven scale factor")
+    resized = resize(x, lengths, mode, "half_pixel")
+    resized.attributes |= {"antialias": 1, "exclude_outside": 1, "cubic_coeff_a": -0.5}
+    return resized
+
+
+for _mode in ("linear", "cubic"):
+    operator(f"_upsample_bi{_mode}2d_aa")(partial(_smoothed, _mode))
 
 
 @operator("grid_sampler_2d")

@@ -1,5 +1,7 @@
 """Puts together again what the exporters take apart: padding, SiLU and attention."""
 
+import numpy as np
+
 from hearsee.pte import movement as move
 from hearsee.pte.rewrites.attention import fused_attention, guarded_softmax
 from hearsee.pte.rewrites.walk import Rule, number_in
@@ -25,6 +27,14 @@ def _clamped_positions(x: Tensor) -> Tensor | None:
     if x.kind != "Gather" or x[1].rank != 1:
         return None
     axis, positions, low, high = x.attributes["axis"], x[1], [], []
+    if positions.data is not None and isinstance(size := x[0].shape[axis], int) and size > 1:
+        first, last = (int((positions.data == end).sum()) - 1 for end in (0, size - 1))
+        padded = np.arange(-first, size + last).clip(0, size - 1)
+        return (
+            _edge_padded(x[0], axis, first, last)
+            if min(first, last) >= 0 and np.array_equal(positions.data, padded)
+            else None
+        )
     while positions.kind in ("Cast", "Clip"):
         if positions.kind == "Clip":
             low.append(_size_in(positions[1]))

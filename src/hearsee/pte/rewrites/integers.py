@@ -7,6 +7,7 @@ import numpy as np
 from hearsee.engine.saturation import signed_peak
 from hearsee.media.arrays import Array
 from hearsee.pte import movement as move
+from hearsee.pte.quantisation import before_rounding
 from hearsee.pte.rewrites.layout import with_operands
 from hearsee.pte.rewrites.walk import Rule, number_in
 from hearsee.pte.sizes import product
@@ -60,17 +61,15 @@ def _weights(x: Tensor) -> tuple[Array, Array] | None:
 
 def _rounded_rows(x: Tensor) -> Tensor | None:
     """A product of int8 weights and activations with a scale and zero point for each row."""
-    if x.kind != "MatMul" or "rounds" not in x[0].attributes or not (weights := _weights(x[1])):
+    if x.kind != "MatMul" or not (parts := before_rounding(x[0])) or not (weights := _weights(x[1])):
         return None
-    (levels, scales), rounded = weights, x[0]
-    step, zero, integers = rounded[1], rounded[0][1], rounded[0][0][0]
-    if len(scales) > 1 or step.shape != (*rounded.shape[:-1], 1):
+    (levels, scales), (values, step, zero) = weights, parts
+    if len(scales) > 1 or step.shape != (*values.shape[:-1], 1):
         return None
     # Where signed weights would overflow the CPU's sums, unsigned ones do not.
     offset = 0 if np.abs(levels.astype(np.int16)).max(initial=0) <= signed_peak() + (signed_peak() == 127) else 128
     stored = constant(levels.view(np.uint8) ^ 128 if offset else levels)
     scale, middle = constant(scales[0]), constant(offset, stored.dtype)
-    values = _unrounded(integers)
     if product(step.shape) == 1:
         return node("com.microsoft.DynamicQuantizeMatMul", [values, stored, scale, middle], x.shape)
     steps, zeros = move.reshape(step, [-1]), move.reshape(zero, [-1])
@@ -85,11 +84,6 @@ def _rounded_rows(x: Tensor) -> Tensor | None:
     )
     sums = constant(-levels.sum(axis=0, dtype=np.int32) * scales, FLOAT)  # what one level of the zero point adds
     return move.reshape(node("Gemm", [move.unsqueeze(steps * zeros, 1), sums, raw], shape), x.shape)
-
-
-def _unrounded(integers: Tensor) -> Tensor:
-    """The values in `cast(clip(round(values / scale) + zero))`."""
-    return integers[0][0][0][0][0]
 
 
 def _rounded_weights(x: Tensor) -> Tensor | None:
