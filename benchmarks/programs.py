@@ -21,9 +21,10 @@ ROOT = Path(__file__).parents[1]
 sys.path.append(str(ROOT / "exports"))
 from cases import Case  # noqa: E402
 
-ROUNDS, BURST_SECONDS = 7, 0.15
+MODELS = ROOT / ".cache/exports/models"
+ROUNDS, BURST_SECONDS = 11, 0.15
 SETTLING_SECONDS = 0.15  # for the other runtime's threads to stop spinning
-LOAD = "import hearsee, sys; program = hearsee.Program(sys.argv[1], device='cpu'); program[sys.argv[2]]"
+LOAD = "import hearsee, sys; program = hearsee.Program(sys.argv[1], device='cpu'); list(program.values())"
 
 
 def burst(call):
@@ -53,7 +54,7 @@ def main():
     parser.add_argument("--threads", type=int, default=2)
     arguments = parser.parse_args()
     portable_lib._unsafe_reset_threadpool(arguments.threads)
-    paths = sorted((ROOT / ".cache/exports/models").rglob("*xnnpack*.pte"))
+    paths = sorted(MODELS.rglob("*xnnpack*.pte"))
     rows, targets = [], Targets()
     for path in [one for one in paths if any(name in one.name for name in arguments.names)]:
         case, peer = Case.load(path), portable_lib._load_for_executorch(str(path))
@@ -70,7 +71,9 @@ def main():
             name = f"{path.stem} {list(call.inputs[0].shape)}"
             rows.append([name, f"{own * 1e3:.2f}", f"{other * 1e3:.2f}", f"{other / own:.2f}x", f"{error:.1g}"])
             targets.at_least(f"{name}, speed", other / own, 2 if "yolo" in name else 1)
-        targets.at_most(f"{path.stem}, seconds to start and load", process_seconds("-c", LOAD, path, call.method), 1)
+    for bundle in sorted(MODELS.glob("*/config.json")):
+        seconds = process_seconds("-c", LOAD, bundle.parent)
+        targets.at_most(f"{bundle.parent.name}, seconds to start Python and load every method", seconds, 1)
     table(["File and first input", "hearsee, ms", "ExecuTorch, ms", "Ratio", "Largest error"], rows)
     targets.finish()
 

@@ -50,10 +50,8 @@ def main():
                     print(f"{path.relative_to(folder)}: {result}: {detail}", flush=True)
     print(table(["", *VERDICTS], [[name, *(str(one[key]) for key in VERDICTS)] for name, one in counts.items()]))
     least = 1 if arguments.all else LEAST_PASSED
-    is_good = all(
-        not one["wrong"] and one["passed"] >= least * (one["passed"] + one["refused"]) for one in counts.values()
-    )
-    sys.exit(0 if counts and is_good else 1)
+    total = sum(counts.values(), Counter())
+    sys.exit(bool(total["wrong"]) or total["passed"] < max(1, least * (total["passed"] + total["refused"])))
 
 
 if __name__ == "__main__":

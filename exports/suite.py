@@ -17,6 +17,7 @@ from functools import cache
 from pathlib import Path
 from unittest import SkipTest
 
+import numpy as np
 import torch
 from cases import Call, Case
 from executorch.backends.test.harness.stages import StageType
@@ -50,6 +51,8 @@ class Runner:
             return
         kind = "quantised" if self._flow.quantize else getattr(inputs[0], "dtype", None)
         tolerance = TOLERANCES.get(kind, TOLERANCES["other"])
+        if self._flow.quantize:  # an average of levels often lies exactly between two, so one step is no fault
+            tolerance = min(max(tolerance, *(1.01 * step_of(one) for one in outputs)), 0.1)
         Case([Call("forward", arrays(inputs), outputs)], tolerance).save(path)
         path.write_bytes(content)
 
@@ -66,6 +69,12 @@ class Runner:
         signature = content.exported_program().graph_signature
         changed = [given[signature.user_inputs.index(name)] for name in signature.user_inputs_to_mutate.values()]
         return content.buffer, arrays([changed, outputs])
+
+
+def step_of(output):
+    """The smallest gap between its values, as a share of the largest."""
+    values = np.unique(output[np.isfinite(output)]).astype(float)
+    return np.diff(values).min() / np.abs(values).max() if len(values) > 1 else 0
 
 
 def copies(inputs):
