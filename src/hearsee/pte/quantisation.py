@@ -87,11 +87,11 @@ def dynamically_rounded(x: Tensor, axes: list[int]) -> Tensor:
     return rounded
 
 
-def before_rounding(x: Tensor) -> tuple[Tensor, Tensor, Tensor] | None:
-    """The values, scale and zero point, if `x` is as `dynamically_rounded` left it."""
+def before_rounding(x: Tensor) -> tuple[Tensor, Tensor] | None:
+    """The values and their scale, if `x` is as `dynamically_rounded` left it."""
     values = x
     for kind in ("Mul", "Sub", "Cast", "Cast", "Clip", "Add", "Round", "Div"):
         if "rounds" not in x.attributes or values.kind != kind:
             return None
         values = values[0]
-    return values, x[1], x[0][1]
+    return values, x[1]

@@ -7,11 +7,29 @@ import numpy as np
 from hearsee.engine.saturation import signed_peak
 from hearsee.media.arrays import Array
 from hearsee.pte import movement as move
+from hearsee.pte.layers import reduce
 from hearsee.pte.quantisation import before_rounding
 from hearsee.pte.rewrites.layout import with_operands
 from hearsee.pte.rewrites.walk import Rule, number_in
 from hearsee.pte.sizes import product
-from hearsee.pte.tensor import FLOAT, Tensor, cast, constant, node
+from hearsee.pte.tensor import FLOAT, Tensor, apply, constant, node
+
+_TINY = 1e-30  # keeps the step of a row of zeros above zero
+
+
+def _rounded_again(x: Tensor) -> Tensor | None:
+    """Rounding to the grid that the values already lie on, as at a delegate's border."""
+    if (
+        x.kind != "QuantizeLinear"
+        or x.attributes
+        or x[0].kind != "DequantizeLinear"
+        or x[0][0].kind != "QuantizeLinear"
+    ):
+        return None
+    grids = {
+        (number_in(one[1]), (number_in(one[2]) or 0) + 128 * (one[2].dtype == np.int8)) for one in (x, x[0], x[0][0])
+    }
+    return with_operands(x, [x[0][0][0], *x.inputs[1:]]) if len(grids) == 1 else None
 
 
 def _unsigned(x: Tensor) -> Tensor | None:
@@ -63,7 +81,7 @@ def _rounded_rows(x: Tensor) -> Tensor | None:
     """A product of int8 weights and activations with a scale and zero point for each row."""
     if x.kind != "MatMul" or not (parts := before_rounding(x[0])) or not (weights := _weights(x[1])):
         return None
-    (levels, scales), (values, step, zero) = weights, parts
+    (levels, scales), (values, step) = weights, parts
     if len(scales) > 1 or step.shape != (*values.shape[:-1], 1):
         return None
     # Where signed weights would overflow the CPU's sums, unsigned ones do not.
@@ -72,18 +90,29 @@ def _rounded_rows(x: Tensor) -> Tensor | None:
     scale, middle = constant(scales[0]), constant(offset, stored.dtype)
     if product(step.shape) == 1:
         return node("com.microsoft.DynamicQuantizeMatMul", [values, stored, scale, middle], x.shape)
-    steps, zeros = move.reshape(step, [-1]), move.reshape(zero, [-1])
-    rows = move.reshape(values, [-1, len(levels)])
-    rows = node("QuantizeLinear", [rows, steps, cast(zeros, np.uint8)], rows.shape, np.uint8, axis=0)
+    rows, steps, offsets = _quantised_rows(move.reshape(values, [-1, len(levels)]))
     shape, none = [rows.shape[0], levels.shape[1]], constant(0, np.uint8)
     raw = node(
         "com.microsoft.MatMulIntegerToFloat",
-        [rows, stored, move.unsqueeze(steps, 1), scale, none, middle],
+        [rows, stored, steps, scale, none, middle],
         shape,
         FLOAT,
     )
     sums = constant(-levels.sum(axis=0, dtype=np.int32) * scales, FLOAT)  # what one level of the zero point adds
-    return move.reshape(node("Gemm", [move.unsqueeze(steps * zeros, 1), sums, raw], shape), x.shape)
+    return move.reshape(node("Gemm", [offsets, sums, raw], shape), x.shape)
+
+
+def _quantised_rows(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The levels, and columns of the steps and of the zero points in steps.
+
+    It is the rounding of `dynamically_rounded` in half the operators, which on a few rows cost more than the product.
+    """
+    below = apply("Relu", -reduce("Min", x, [1], False))
+    steps = (apply("Max", reduce("Max", x, [1], False), _TINY) + below) / 255
+    zeros = node("QuantizeLinear", [below, steps], below.shape, np.uint8, axis=0)
+    offsets = node("DequantizeLinear", [zeros, steps], below.shape, FLOAT, axis=0)
+    levels = node("QuantizeLinear", [x, steps, zeros], x.shape, np.uint8, axis=0)
+    return levels, move.unsqueeze(steps, 1), move.unsqueeze(offsets, 1)
 
 
 def _rounded_weights(x: Tensor) -> Tensor | None:
@@ -113,4 +142,4 @@ def _as_floats(x: Tensor) -> Tensor:
     return constant((x[0].data.astype(np.float32) - middle) * scale.reshape(shape), FLOAT)
 
 
-RULES: list[Rule] = [_unsigned, _whole_words, _rounded_rows, _rounded_weights]
+RULES: list[Rule] = [_rounded_again, _unsigned, _whole_words, _rounded_rows, _rounded_weights]
