@@ -1,4 +1,4 @@
-"""Puts together again what the exporters take apart: padding, SiLU and attention."""
+"""Puts together again what the exporters take apart: padding, activations and attention."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from hearsee.pte import movement as move
 from hearsee.pte.rewrites.attention import fused_attention, guarded_softmax
 from hearsee.pte.rewrites.walk import Rule, number_in
 from hearsee.pte.sizes import Dim
-from hearsee.pte.tensor import FLOAT, Tensor, node
+from hearsee.pte.tensor import FLOAT, Tensor, apply, node
 
 
 def _size_in(x: Tensor) -> Dim | None:
@@ -66,6 +66,15 @@ def _repeated_ends(x: Tensor) -> Tensor | None:
     return None
 
 
+def _leaky(x: Tensor) -> Tensor | None:
+    """`where(x > 0, x, slope * x)`."""
+    if x.kind != "Where" or x.dtype != FLOAT or x[0].kind not in ("Greater", "GreaterOrEqual") or x[2].kind != "Mul":
+        return None
+    slopes = [one for one in x[2].inputs if one and one.data is not None]
+    is_leaky = x[0][0] is x[1] and number_in(x[0][1]) == 0 and x[1] in x[2].inputs and x[1].shape == x.shape
+    return apply("PRelu", x[1], slopes[0]) if is_leaky and slopes else None
+
+
 def _silu(x: Tensor) -> Tensor | None:
     for value, gate in (x.inputs, x.inputs[::-1]) if x.kind == "Mul" and x.dtype == FLOAT else ():
         if gate and gate.kind == "Sigmoid" and gate[0] is value:
@@ -73,5 +82,5 @@ def _silu(x: Tensor) -> Tensor | None:
     return None
 
 
-STANDARD: list[Rule] = [_clamped_positions, _repeated_ends, guarded_softmax]
+STANDARD: list[Rule] = [_clamped_positions, _repeated_ends, _leaky, guarded_softmax]
 CONTRIBUTED: list[Rule] = [_silu, fused_attention]
