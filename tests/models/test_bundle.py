@@ -176,5 +176,6 @@ def test_all_variants_of_a_bundle_are_listed_and_removed_together(hub, tmp_path)
         hub.python("-m", "hearsee", "check", "acme/voice", "--backend", backend, "--device", "cpu")
     [listed] = json.loads(hub.python("-m", "hearsee", "models", "--json").stdout)
     assert (listed["name"], listed["downloaded_bytes"]) == ("acme/voice", sum(map(len, image_bundle().values())))
+    assert listed["license"] == "mit"
     hub.python("-m", "hearsee", "models", "remove", "acme/voice")
     assert not [one for one in (tmp_path / "hf").rglob("*") if one.parent.name == "blobs" or one.suffix == ".pte"]

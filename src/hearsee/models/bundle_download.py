@@ -24,7 +24,8 @@ def download_bundle(hub_id: str, revision: str | None, choose: Callable[[Path], 
     named = [path for variant in chosen for path in variant.side_files]
     wanted = [*manifests, *programs, *named, *_side_files(snapshot.names, programs, manifests)]
     files = [one for one in dict.fromkeys(wanted) if one in snapshot.names]
-    return Download(hub_id, str(snapshot.fetch(files)), files, snapshot.license)
+    license = next((one.manifest.license for one in chosen if one.manifest.license), snapshot.license)
+    return Download(hub_id, str(snapshot.fetch(files)), files, license)
 
 
 def _side_files(names: Collection[str], programs: list[str], manifests: list[str]) -> list[str]:

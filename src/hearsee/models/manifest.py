@@ -126,8 +126,8 @@ def variants_of(manifest: Manifest, root: Path, place: str) -> list[Variant]:
         others = [inside(path) for path in files.values() if not (entry.file or path.endswith(".pte"))]
         is_quantised = precision not in FLOATS if entry.quantized is None else entry.quantized
         variant = Variant(manifest, place, precision, is_quantised, entry.default is not False, {}, (*named, *others))
-        is_new = joins and not (precision in groups and groups[precision].parts.keys() & parts.keys())
-        groups.setdefault(precision if is_new else number, variant).parts.update(parts)
+        is_component = joins and not (precision in groups and groups[precision].parts.keys() & parts.keys())
+        groups.setdefault(precision if is_component else number, variant).parts.update(parts)
     if by_component:  # a quantised variant may replace only some components
         whole = max(groups.values(), key=lambda one: (len(one.parts), not one.is_quantised))
         for variant in groups.values():

@@ -95,7 +95,8 @@ class Checker:
             yield from _judged(subject, "GPU as CPU", partial(self._on_gpu, program.bundle, name, calls))
         else:
             yield Finding(subject, "GPU as CPU", "skipped", "no GPU is in use")
-        size = program.bundle.variant.size if program.bundle.variant else ""
+        variant, sizes = program.bundle.variant, {one.size for one in program.bundle.offered} - {""}
+        size = variant.size if variant and len(sizes) > 1 else ""
         first, expected = self._references.setdefault((size, name), (program.bundle, calls))
         if first is not program.bundle:
             yield from _judged(subject, f"as {first.variant}", partial(self._against, first, expected, program, name))

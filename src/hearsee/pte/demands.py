@@ -110,7 +110,7 @@ def _sole_axis(atom: Atom, demand: Demand) -> Dim | None:
     if not (sizes := allowed_sizes(atom, [demand])):
         if is_whole:
             raise ValueError(f"no size of {atom.text} suits every operator")
-        return atom_high if demand.holds({atom.text: (atom_high := int(atom.high))}) and demand.exact else None
+        return int(atom.high) if demand.exact and demand.holds({atom.text: int(atom.high)}) else None
     low, high = sizes[0], sizes[-1] if is_whole else int(atom.high)
     if (low, high) == (atom.low, atom.high):
         return None

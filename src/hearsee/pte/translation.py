@@ -1,5 +1,6 @@
 """From a method to a graph, and to the signature that its operators really allow."""
 
+import itertools
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -31,16 +32,13 @@ class Translation:
 def translate(file: PteFile, name: str) -> Translation:
     if lacking := missing(file, name):
         raise UnsupportedError(", ".join(lacking))
-    declared = declared_signature(file, name)
-    known: dict[str, Dim] = {name: symbol(name, axis) for name, axis in declared.axes.items()}
-    known, left = _solved(known, list(declared.demands))
+    plan, declared = file.plans[name], declared_signature(file, name)
+    known, left = _solved({key: symbol(key, axis) for key, axis in declared.axes.items()}, list(declared.demands))
     for _ in range(_MOST_PASSES):
         used, frame = known, Frame(file)
         inputs = [_input(index, slot, used) for index, slot in enumerate(declared.inputs)]
         with demands.noting() as noted:
-            results = Interpreter(
-                frame, file.plans[name], dict(zip(file.plans[name].inputs, inputs, strict=True))
-            ).outputs()
+            results = Interpreter(frame, plan, dict(zip(plan.inputs, inputs, strict=True))).outputs()
         known, left = _solved(used, [*left, *noted])
         if known == used:
             break
@@ -105,11 +103,8 @@ def _narrowed(axis: Axis, low: int, high: int, allowed: list[int]) -> Axis:
     if axis.choices:
         choices = tuple(one for one in axis.choices if low <= one <= high)
         return Axis(choices[0], choices[-1], 1, choices)
-    step = (
-        allowed[1] - allowed[0]
-        if allowed[1:] and allowed == list(range(low, allowed[-1] + 1, allowed[1] - allowed[0]))
-        else 1
-    )
+    gaps = {b - a for a, b in itertools.pairwise(allowed)}
+    step = gaps.pop() if len(gaps) == 1 and allowed[0] == low else 1
     if axis.step > 1:
         low, step = low + (axis.low - low) % axis.step, axis.step
     return Axis(low, high - (high - low) % step, step if low < high else 1)
@@ -118,15 +113,13 @@ def _narrowed(axis: Axis, low: int, high: int, allowed: list[int]) -> Axis:
 def _output(slot: Slot, result: Any) -> Slot:
     if slot.shape is None:
         return slot if isinstance(result, Tensor | Size) else replace(slot, value=result)
-    ends = [(max(low, 0), high) for low, high in map(bounds, result.shape)]
-    pairs = zip(slot.shape, ends, strict=True)
-    return replace(
-        slot,
-        shape=tuple(
-            Axis(int(min(max(low, axis.low * (low > 0)), axis.high)), int(min(high, axis.high)))
-            for axis, (low, high) in pairs
-        ),
-    )
+    return replace(slot, shape=tuple(map(_output_axis, slot.shape, result.shape)))
+
+
+def _output_axis(declared: Axis, size: Dim) -> Axis:
+    """The tighter of each bound. A size that may be 0 is so whatever the file declares."""
+    low, high = bounds(size)
+    return Axis(int(min(max(low, declared.low), declared.high)) if low > 0 else 0, int(min(high, declared.high)))
 
 
 def _table_rows(outputs: list[Tensor]) -> dict[str, int]:
