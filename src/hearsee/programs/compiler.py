@@ -106,6 +106,8 @@ def unfit_for_gpu(path: Path) -> list[str]:
         attributes = {one.name: one for one in node.attribute}
         if node.op_type == "Conv":
             return len(attributes["kernel_shape"].ints) == 3 and attributes["group"].i > 1
+        if node.op_type == "Resize":
+            return "antialias" in attributes and attributes["antialias"].i == 1
         return node.op_type == "TopK" or (node.op_type == "MaxPool" and len(node.output) > 1)
 
     return [node.name for node in onnx.load(path, load_external_data=False).graph.node if is_unfit(node)]
