@@ -61,6 +61,7 @@ class Case:
         ours, theirs = (np.hstack([one.reshape(len(one), -1) for one in side]) for side in zip(*pairs, strict=True))
         scores = pairs[self.ranked_by][1]
         kept = np.flatnonzero(scores > scores[-1] * (1 + self.tolerance))
+        assert len(kept) > len(scores) / 2, "the scores tie, so the rows would go unchecked"
         nearest = np.abs(theirs[kept, None] - ours).max(axis=2).argmin(axis=1)
         return [pairs[self.ranked_by], *((a[nearest], b[kept]) for a, b in pairs)]
 

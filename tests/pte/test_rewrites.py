@@ -8,12 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hearsee
+from hearsee.engine.optimiser import optimise
 from hearsee.engine.session import Session
 from hearsee.pte import layers
 from hearsee.pte import movement as move
 from hearsee.pte.demands import noting
 from hearsee.pte.file import Declared, PteFile
 from hearsee.pte.operators import call
+from hearsee.pte.quantisation import dequantise, quantise
 from hearsee.pte.rewrites import fusions, rewritten
 from hearsee.pte.tensor import FLOAT, Tensor, apply, constant, ordered
 from hearsee.pte.translation import translate
@@ -58,6 +60,23 @@ def test_attention_and_padding_are_whole_again(path):
 )
 def test_quantised_weights_stay_integers(name, kernel):
     assert kinds(exported(name))[kernel]
+
+
+@pytest.mark.parametrize("name", ["dense_xnnpack_dynamic_int8", "image_xnnpack_int8"])
+def test_the_unsigned_weights_of_cpus_without_vnni_give_the_same(name, monkeypatch, empty_cache):
+    monkeypatch.setattr("hearsee.pte.rewrites.integers.signed_peak", lambda: 63)
+    case, program = Case.load(exported(name)), hearsee.Program(exported(name))
+    assert case.error_of(program) <= case.tolerance
+    assert program["forward"].runner.about.is_rewritten
+
+
+def test_float_weights_between_quantised_tensors_stay_floats(tmp_path):
+    x = dequantise(quantise(placeholder("x", 4, 16), 0.02, 0, np.uint8), 0.02, 0)
+    y = quantise(layers.linear(x, weights(8, 16), weights(8)), 0.01, 128, np.uint8)
+    feeds = {"x": RANDOM.random((4, 16), np.float32)}
+    expected = run(tmp_path, {"y": dequantise(y, 0.01, 128)}, **feeds)["y"]
+    optimise(tmp_path / "graph.onnx", tmp_path / "better.onnx", for_this_cpu=True)
+    assert np.array_equal(Session(tmp_path / "better.onnx", 1)(**feeds)["y"], expected)
 
 
 def test_a_wrong_rewrite_is_caught_and_the_plain_graph_runs(monkeypatch, empty_cache):

@@ -3,10 +3,12 @@
 from pathlib import Path
 
 from hearsee.engine.runtime import ort, session_options
-from hearsee.engine.saturation import signed_peak
 from hearsee.errors import ModelError, cause
 
-_SLOWER = ["SkipLayerNormFusion"]  # its kernel takes several times as long as the two that it replaces
+_LEFT_OUT = [
+    "SkipLayerNormFusion",  # its kernel takes several times as long as the two that it replaces
+    "WeightBiasQuantization",  # it would quantise float weights that lie between quantised tensors
+]
 
 
 def optimise(source: Path, target: Path, *, for_this_cpu: bool) -> None:
@@ -22,12 +24,11 @@ def optimise(source: Path, target: Path, *, for_this_cpu: bool) -> None:
         "optimized_model_external_initializers_min_size_in_bytes": 1024,
         "disable_prepacking": 1,
         "disable_quant_qdq": int(not for_this_cpu),
-        "x64quantprecision": int(signed_peak() < 127),  # or full int8 weights would overflow
         "qdq_matmulnbits_accuracy_level": 1,  # or it would quantise activations that the model leaves alone
     }
     for name, value in settings.items():
         options.add_session_config_entry(f"session.{name}", str(value))
     try:
-        ort.InferenceSession(source, options, providers=["CPUExecutionProvider"], disabled_optimizers=_SLOWER)
+        ort.InferenceSession(source, options, providers=["CPUExecutionProvider"], disabled_optimizers=_LEFT_OUT)
     except Exception as error:  # the runtime's exceptions share no base class
         raise ModelError(f"{source}: cannot be optimised: {cause(error)}") from error

@@ -30,7 +30,7 @@ class About:
     chosen: list[str]  # those that follow a choice by value, such as an argmax, which a small error can flip
     ranked: dict[str, int]  # those among them that follow a top-k, and its k
     large: list[sizes.Dim]  # bytes of the tensors that may outgrow a GPU's buffers
-    is_rewritten: bool = False
+    is_rewritten: bool = False  # with all the rewrites for its device, and not fewer after a disagreement
     on_cpu: Sequence[str] = ()  # the nodes that a GPU must leave to the CPU
 
     def save(self, folder: Path) -> None:

@@ -41,7 +41,7 @@ def compile_method(source: Source, method: str, folder: Path, build: Build, thre
 
     def improve(aim: Target, translation: Translation, path: Path, scratch: Path) -> None:
         write(scratch / "draft.onnx", translation.inputs, rewritten(translation.outputs, aim))
-        optimise(scratch / "draft.onnx", path, for_this_cpu=not build.gpu)
+        optimise(scratch / "draft.onnx", path, for_this_cpu=aim == "cpu")
 
     aims: list[Target] = [] if build.kernels == "plain kernels" else list(dict.fromkeys([target, "standard"]))
     _write_verified(source, method, folder, threads, [partial(improve, aim) for aim in aims])
@@ -68,16 +68,19 @@ def _write_verified(source: Source, method: str, folder: Path, threads: int, imp
         about = prepared(translation, folder)
         write(plain, translation.inputs, translation.outputs)
         trial = trial_of(Graph(load_plain(plain, source, threads), about, folder))
-        for improve in improvers:
-            if not trial or about.is_rewritten:
-                break
+
+        def agrees(improve: Improver) -> bool:
             with suppress(HearseeError), blaming(source.path):
-                improve(translation, folder / GRAPH, plain.parent)
-                found = Graph(Session(folder / GRAPH, threads), about, folder).run(trial[0])
-                about = replace(about, is_rewritten=not disagreement(trial[1], found, about))
-        for path in [] if about.is_rewritten else [plain, plain.with_suffix(".weights")]:
+                if trial:
+                    improve(translation, folder / GRAPH, plain.parent)
+                    found = Graph(Session(folder / GRAPH, threads), about, folder).run(trial[0])
+                    return not disagreement(trial[1], found, about)
+            return False
+
+        kept = next(filter(agrees, improvers), None)
+        for path in [] if kept else [plain, plain.with_suffix(".weights")]:
             shutil.move(path, folder / path.name)
-        replace(about, on_cpu=unfit_for_gpu(folder / GRAPH)).save(folder)
+        replace(about, is_rewritten=kept in improvers[:1], on_cpu=unfit_for_gpu(folder / GRAPH)).save(folder)
     source.check_unchanged()
 
 

@@ -17,6 +17,7 @@ def rewritten(outputs: Outputs, target: Target) -> Outputs:
         outputs = rewrite(outputs, [*layout.RULES, *integers.RULES, *convolutions.RULES, *fusions.CONTRIBUTED])
         for find in (sparse.only_picked_cells, convolutions.split_outputs):
             outputs = rewrite(outputs, layout.RULES, find(outputs))
+        outputs = rewrite(outputs, [integers.unsigned_weights])
     if target == "gpu":
         outputs = rewrite(outputs, [*layout.RULES, *fusions.CONTRIBUTED])
     return rewrite(outputs, layout.LAST)

@@ -1,4 +1,4 @@
-"""Finds the CPU's integer kernels for quantised layers. Each computes what the file says, with no further rounding."""
+"""Finds the CPU's integer kernels for quantised layers. They keep the scales of the file."""
 
 from dataclasses import replace
 
@@ -8,7 +8,7 @@ from hearsee.engine.saturation import signed_peak
 from hearsee.media.arrays import Array
 from hearsee.pte import movement as move
 from hearsee.pte.layers import reduce
-from hearsee.pte.quantisation import before_rounding
+from hearsee.pte.quantisation import Weights, before_rounding
 from hearsee.pte.rewrites.layout import with_operands
 from hearsee.pte.rewrites.walk import Rule, number_in
 from hearsee.pte.sizes import product
@@ -62,6 +62,38 @@ def _whole_words(x: Tensor) -> Tensor | None:
     return replace(x, inputs=(*operands, *x.inputs[2:]))
 
 
+def _whole_bias(x: Tensor) -> Tensor | None:
+    """An integer convolution adds its bias to its sums, on their grid, which is far finer than that of its output."""
+    if x.kind != "Conv" or len(x.inputs) < 3 or {x[0].kind, x[1].kind} != {"DequantizeLinear"}:
+        return None
+    step, scales, bias = number_in(x[0][1]), x[1][1].data, x[2].data
+    if not step or scales is None or bias is None or scales.ndim > 1 or not scales.all():
+        return None
+    grid = np.asarray(np.float32(step) * scales)
+    levels = np.rint(bias / grid.astype(np.float64))
+    fits = np.abs(levels).max() < 1 << 30
+    return replace(x, inputs=(x[0], x[1], Weights(levels.astype(np.int32), grid).tensor())) if fits else None
+
+
+def unsigned_weights(x: Tensor) -> Tensor | None:
+    """For whichever weights are left to the runtime's optimiser, which may give any of them an integer kernel."""
+    if x.kind != "DequantizeLinear" or x[0].data is None or not all(x.inputs):
+        return None
+    levels, zero = x[0].data, x[2].data
+    if zero is None or levels.dtype != np.int8 or not _would_overflow(levels):
+        return None
+    return replace(x, inputs=(_shifted(levels), x[1], _shifted(zero)))
+
+
+def _would_overflow(levels: Array) -> bool:
+    """In the sums of a CPU without VNNI. Its kernel for unsigned weights is slower, and exact."""
+    return bool(signed_peak() < 127 and np.abs(levels.astype(np.int16)).max(initial=0) > signed_peak())
+
+
+def _shifted(levels: Array) -> Tensor:
+    return constant(levels.astype(np.int16) + 128, np.uint8)
+
+
 def _weights(x: Tensor) -> tuple[Array, Array] | None:
     """The int8 levels of a symmetric (inputs, outputs) matrix, and its scales as (blocks, outputs)."""
     is_turned = x.kind == "Transpose"
@@ -84,20 +116,14 @@ def _rounded_rows(x: Tensor) -> Tensor | None:
     (levels, scales), (values, step) = weights, parts
     if len(scales) > 1 or step.shape != (*values.shape[:-1], 1):
         return None
-    # Where signed weights would overflow the CPU's sums, unsigned ones do not.
-    offset = 0 if np.abs(levels.astype(np.int16)).max(initial=0) <= signed_peak() + (signed_peak() == 127) else 128
-    stored = constant(levels.view(np.uint8) ^ 128 if offset else levels)
+    offset = 128 * _would_overflow(levels)
+    stored = _shifted(levels) if offset else constant(levels)
     scale, middle = constant(scales[0]), constant(offset, stored.dtype)
     if product(step.shape) == 1:
         return node("com.microsoft.DynamicQuantizeMatMul", [values, stored, scale, middle], x.shape)
     rows, steps, offsets = _quantised_rows(move.reshape(values, [-1, len(levels)]))
     shape, none = [rows.shape[0], levels.shape[1]], constant(0, np.uint8)
-    raw = node(
-        "com.microsoft.MatMulIntegerToFloat",
-        [rows, stored, steps, scale, none, middle],
-        shape,
-        FLOAT,
-    )
+    raw = node("com.microsoft.MatMulIntegerToFloat", [rows, stored, steps, scale, none, middle], shape, FLOAT)
     sums = constant(-levels.sum(axis=0, dtype=np.int32) * scales, FLOAT)  # what one level of the zero point adds
     return move.reshape(node("Gemm", [offsets, sums, raw], shape), x.shape)
 
@@ -142,4 +168,4 @@ def _as_floats(x: Tensor) -> Tensor:
     return constant((x[0].data.astype(np.float32) - middle) * scale.reshape(shape), FLOAT)
 
 
-RULES: list[Rule] = [_rounded_again, _unsigned, _whole_words, _rounded_rows, _rounded_weights]
+RULES: list[Rule] = [_rounded_again, _unsigned, _whole_words, _whole_bias, _rounded_rows, _rounded_weights]

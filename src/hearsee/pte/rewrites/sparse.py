@@ -19,7 +19,6 @@ from hearsee.pte.sizes import Dim, product
 from hearsee.pte.tensor import LONG, Tensor, apply, cast, compare, constant, node, ordered, tensor
 
 _LARGEST_SHARE = 0.15  # of the cells; past it their neighbours are most of the image, and gathering costs more
-_MOST_STEPS = 200  # operators above a pick, which bounds the recursion
 
 
 def only_picked_cells(outputs: Outputs) -> dict[Tensor, Tensor]:
@@ -30,7 +29,7 @@ def only_picked_cells(outputs: Outputs) -> dict[Tensor, Tensor]:
     return {
         pick: picker.picked(pick[0], axis, cells)
         for pick, (axis, cells) in picks.items()
-        if len(above := ordered([pick[0]], dense)) < 10 * _MOST_STEPS and any(one.kind == "Conv" for one in above)
+        if any(map(is_plain_convolution, ordered([pick[0]], dense)))
     }
 
 
