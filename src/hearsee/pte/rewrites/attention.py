@@ -4,7 +4,7 @@ import math
 
 from hearsee.pte import movement as move
 from hearsee.pte.layers import matmul, reduce, softmax
-from hearsee.pte.rewrites.layout import with_rank
+from hearsee.pte.rewrites.layout import unflattened, with_rank
 from hearsee.pte.rewrites.walk import number_in
 from hearsee.pte.tensor import FLOAT, Tensor, cast, compare, node, where
 
@@ -13,7 +13,7 @@ _HEADS_FIRST = [0, 2, 1, 3]
 
 def guarded_softmax(x: Tensor) -> Tensor | None:
     """PyTorch's attention gives zeros for a row that is masked throughout. The mask alone says which rows those are."""
-    if x.kind != "MatMul" or (guard := _bare(x[0])).kind != "Where" or number_in(guard[1]) != 0:
+    if x.kind != "MatMul" or (guard := unflattened(x[0])).kind != "Where" or number_in(guard[1]) != 0:
         return None
     if not (scores := _scores(guard[2])):
         return None
@@ -26,7 +26,7 @@ def guarded_softmax(x: Tensor) -> Tensor | None:
     if steps != ["Not", "ReduceMax", "Not"] or test.kind != "Equal" or number_in(test[1]) != -math.inf:
         return None
     product, mask = _unmasked(scores)
-    if _bare(test[0]) is not scores or _unscaled(product)[0].kind != "MatMul":
+    if unflattened(test[0]) is not scores or _unscaled(product)[0].kind != "MatMul":
         return None
     if not mask:
         return matmul(move.reshape(guard[2], x[0].shape), x[1])
@@ -64,14 +64,13 @@ def _has_split_heads(x: Tensor) -> bool:
     return x.attributes.get("perm") in (_HEADS_FIRST, [1, 0, 2])
 
 
-def _bare(x: Tensor) -> Tensor:
-    """Without a reshape of its batch axes."""
-    return x[0] if x.kind == "Reshape" and x[0].shape[-2:] == x.shape[-2:] else x
-
-
 def _scores(weights: Tensor) -> Tensor | None:
-    weights = _bare(weights)
-    return _bare(weights[0]) if weights.kind == "Softmax" and weights.attributes["axis"] == weights.rank - 1 else None
+    weights = unflattened(weights)
+    return (
+        unflattened(weights[0])
+        if weights.kind == "Softmax" and weights.attributes["axis"] == weights.rank - 1
+        else None
+    )
 
 
 def _unmasked(scores: Tensor) -> tuple[Tensor, Tensor | None]:

@@ -152,7 +152,7 @@ def _batch_products(x: Tensor) -> Tensor | None:
     if b.rank == 2:
         is_rows = a.kind == "Reshape" and a[0].rank > 1 and a[0].shape[-1] == a.shape[-1]
         return move.reshape(matmul(a[0], b), x.shape) if is_rows else None
-    batches = [_unflattened(one) for one in (a, b)]
+    batches = [unflattened(one) for one in (a, b)]
     lead = next((one.shape[:-2] for one, given in zip(batches, (a, b), strict=True) if one.rank > given.rank), None)
     if lead is None or a.shape[:-2] != b.shape[:-2]:
         return None
@@ -160,7 +160,8 @@ def _batch_products(x: Tensor) -> Tensor | None:
     return move.reshape(matmul(a, b), x.shape)
 
 
-def _unflattened(x: Tensor) -> Tensor:
+def unflattened(x: Tensor) -> Tensor:
+    """Without a reshape of its batch axes."""
     return x[0] if x.kind == "Reshape" and x[0].shape[-2:] == x.shape[-2:] else x
 
 
