@@ -8,7 +8,7 @@ from typing import Any
 
 from hearsee.errors import ModelError, cause
 from hearsee.pte.contents import external_keys
-from hearsee.pte.declarations import declared_signature
+from hearsee.pte.declarations import declared_signature, states_bounds
 from hearsee.pte.file import PteFile
 from hearsee.pte.flat import blaming
 from hearsee.pte.signature import Signature
@@ -25,7 +25,7 @@ class Source:
     @property
     def has_schema(self) -> bool:
         """Whether it states the bounds of its axes."""
-        return any(name == "get_model_schema" or name.startswith("get_dynamic_dims_") for name in self.is_constant)
+        return any(map(states_bounds, self.is_constant))
 
     @cached_property
     def data_paths(self) -> list[Path]:

@@ -11,7 +11,13 @@ from hearsee.pte.signature import Axis, Signature, Slot, axis_name, symbol
 from hearsee.pte.sizes import Dim
 
 _SCHEMA = "get_model_schema"
+_COMPANION = "get_dynamic_dims_"  # and the name of the method that it describes
 _TYPES = {"Int": "int", "Double": "float", "Bool": "bool", "String": "str", "Null": "None"}
+
+
+def states_bounds(name: str) -> bool:
+    """Whether a method of this name gives the bounds of other methods' axes."""
+    return name == _SCHEMA or name.startswith(_COMPANION)
 
 
 def declared_signature(file: PteFile, name: str, *, with_schema: bool = True) -> Signature:
@@ -50,7 +56,7 @@ def _schema(file: PteFile, name: str) -> Any:
 
 def _with_companion(file: PteFile, name: str, signature: Signature) -> Signature:
     """Before the schema, a method of its own gave a (min, max, step) row for each axis of each input tensor."""
-    companion = file.plans.get(f"get_dynamic_dims_{name}")
+    companion = file.plans.get(_COMPANION + name)
     if not companion or not (tables := file.constant_results(companion)):
         return signature
     shapes = iter(tuple(Axis(*row) for row in table.reshape(-1, 3).tolist()) for table in tables)

@@ -70,14 +70,14 @@ def _sink_transpose(x: Tensor) -> Tensor | None:
     if not moved or moved.kind != "Transpose" or moved.rank != x.rank:
         return None
     order = moved.attributes["perm"]
-    back = move.inverse(order)
-    inner = _inside(x, order, [x.shape[axis] for axis in back])
+    inner = _inside(x, order)
     return inner and move.transpose(inner, order)
 
 
-def _inside(x: Tensor, order: list[int], shape: list[Dim]) -> Tensor | None:
+def _inside(x: Tensor, order: list[int]) -> Tensor | None:
     """The operator of `x`, on its inputs as they are before a transpose."""
     back = move.inverse(order)
+    shape = [x.shape[axis] for axis in back]
 
     def turned(one: Tensor) -> Tensor:
         return move.transpose(with_rank(one, x.rank), back) if one.rank else one
