@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from hearsee.errors import InputError
+from hearsee.graphs.sizes import evaluate, leaves
 from hearsee.media.arrays import Array
 from hearsee.pte.file import dtype_named
 from hearsee.pte.signature import Axis, Signature, Slot, axis_name
-from hearsee.pte.sizes import evaluate, leaves
 
 Sizes = dict[str, int]  # of the inputs' axes, by name
 _MOST_REMEMBERED = 4096

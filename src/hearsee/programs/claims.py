@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from hearsee.graphs.faults import blaming
 from hearsee.models.bundle import Bundle
 from hearsee.programs.source import Source
 from hearsee.pte.file import PteFile
-from hearsee.pte.flat import blaming
 from hearsee.pte.signature import Axis, Signature, Slot, axis_name
 
 

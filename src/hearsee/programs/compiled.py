@@ -10,8 +10,8 @@ import numpy as np
 
 from hearsee.engine.session import Session
 from hearsee.errors import HearseeError, InputError, cause
+from hearsee.graphs import sizes
 from hearsee.media.arrays import Array
-from hearsee.pte import sizes
 from hearsee.pte.file import dtype_named
 from hearsee.pte.signature import Signature, Slot
 

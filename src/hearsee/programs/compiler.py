@@ -18,16 +18,16 @@ from hearsee.engine.optimiser import optimise
 from hearsee.engine.placement import Build
 from hearsee.engine.session import Session
 from hearsee.errors import HearseeError, ModelError
+from hearsee.graphs.demands import fixed, is_of_axes
+from hearsee.graphs.faults import blaming
+from hearsee.graphs.rewrites import Target, rewritten
+from hearsee.graphs.sizes import bounds, product
+from hearsee.graphs.tensor import ordered
+from hearsee.graphs.writer import write
 from hearsee.programs.agreement import disagreement, trial_of
 from hearsee.programs.compiled import GRAPH, About, Graph
 from hearsee.programs.source import Source
-from hearsee.pte.demands import fixed, is_of_axes
-from hearsee.pte.flat import blaming
-from hearsee.pte.rewrites import Target, rewritten
-from hearsee.pte.sizes import bounds, product
-from hearsee.pte.tensor import ordered
 from hearsee.pte.translation import Translation, translate
-from hearsee.pte.writer import write
 
 _CHOOSING = {"TopK", "ArgMax", "ArgMin", "Floor", "Ceil", "NonZero"}
 _ROUNDING = {"QuantizeLinear", "Round"}

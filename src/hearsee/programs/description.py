@@ -6,13 +6,14 @@ from dataclasses import asdict
 from typing import Any
 
 from hearsee.errors import ModelError
+from hearsee.graphs.faults import blaming
 from hearsee.media.tables import printable, size, table
 from hearsee.programs.program import Program
 from hearsee.programs.source import Source
 from hearsee.pte import contents
 from hearsee.pte.declarations import declared_signature
 from hearsee.pte.file import PteFile, plain_value
-from hearsee.pte.flat import Table, blaming
+from hearsee.pte.flat import Table
 from hearsee.pte.signature import Signature
 from hearsee.pte.support import missing
 

@@ -11,10 +11,10 @@ from hearsee.engine.placement import Build, Place
 from hearsee.engine.runtime import RUNTIME_VERSION, cpu_features
 from hearsee.engine.session import Session
 from hearsee.errors import DeviceError
+from hearsee.graphs import sizes
 from hearsee.programs.agreement import disagreement, trial_of, trial_sizes
 from hearsee.programs.compiled import GRAPH, About, Graph
 from hearsee.programs.source import Source
-from hearsee.pte import sizes
 
 _PACKAGE = Path(__file__).parents[1]
 
@@ -77,4 +77,5 @@ def _compiler() -> list[Path]:
     """What decides the content of a compiled folder."""
     own = [_PACKAGE / f"programs/{name}.py" for name in ("compiler", "compiled", "agreement", "arguments")]
     shared = [_PACKAGE / f"engine/{name}.py" for name in ("graph", "optimiser")]
-    return [*sorted((_PACKAGE / "pte").rglob("*.py")), _PACKAGE / "pte/generated/layouts.json", *own, *shared]
+    translator = [path for package in ("graphs", "pte") for path in sorted((_PACKAGE / package).rglob("*.py"))]
+    return [*translator, _PACKAGE / "pte/generated/layouts.json", *own, *shared]

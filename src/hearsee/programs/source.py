@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from hearsee.errors import ModelError, cause
+from hearsee.graphs.faults import blaming
 from hearsee.pte.contents import external_keys
 from hearsee.pte.declarations import declared_signature, states_bounds
 from hearsee.pte.file import PteFile
-from hearsee.pte.flat import blaming
 from hearsee.pte.signature import Signature
 
 

@@ -4,11 +4,11 @@ import json
 from dataclasses import replace
 from typing import Any
 
-from hearsee.pte.demands import Demand
+from hearsee.graphs.demands import Demand
+from hearsee.graphs.sizes import Dim
 from hearsee.pte.file import Declared, PteFile, plain_value
 from hearsee.pte.flat import Table
 from hearsee.pte.signature import Axis, Signature, Slot, axis_name, symbol
-from hearsee.pte.sizes import Dim
 
 _SCHEMA = "get_model_schema"
 _COMPANION = "get_dynamic_dims_"  # and the name of the method that it describes

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 
 from hearsee.errors import ModelError, cause
+from hearsee.graphs.faults import UnsupportedError, blaming
 from hearsee.media.arrays import Array
-from hearsee.pte.flat import Table, UnsupportedError, blaming, part, root
+from hearsee.pte.flat import Table, part, root
 
-MOST_TENSOR_BYTES = 4 << 30
 _MOST_AXES = 16  # as in ExecuTorch
 _DTYPES = {
     **{"BYTE": "uint8", "CHAR": "int8", "SHORT": "int16", "INT": "int32", "LONG": "int64", "BOOL": "bool"},

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from hearsee.graphs.demands import same
+from hearsee.graphs.movement import reshape
+from hearsee.graphs.sizes import product
+from hearsee.graphs.tensor import Tensor, cast, working
 from hearsee.media.arrays import Array
-from hearsee.pte.demands import same
 from hearsee.pte.file import Declared, PteFile
-from hearsee.pte.movement import reshape
-from hearsee.pte.sizes import product
-from hearsee.pte.tensor import Tensor, cast, working
 
 
 @dataclass

@@ -4,13 +4,14 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
+from hearsee.graphs.faults import UnsupportedError
+from hearsee.graphs.movement import inverse, reshape, transpose
+from hearsee.graphs.tensor import Tensor, constant, working
 from hearsee.pte import operators, vulkan, xnnpack
 from hearsee.pte.contents import XNNPACK, delegate_graph, instructions, kernel_name
 from hearsee.pte.file import Declared, is_external, plain_value
-from hearsee.pte.flat import Table, UnsupportedError
+from hearsee.pte.flat import Table
 from hearsee.pte.frame import Buffer, Frame, Step, as_declared
-from hearsee.pte.movement import inverse, reshape, transpose
-from hearsee.pte.tensor import Tensor, constant, working
 
 Address = tuple[int, int]  # the number of a planned memory, and an offset in it
 

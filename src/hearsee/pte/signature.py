@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from hearsee.pte import sizes
-from hearsee.pte.demands import Demand
-from hearsee.pte.sizes import Dim
+from hearsee.graphs import sizes
+from hearsee.graphs.demands import Demand
+from hearsee.graphs.sizes import Dim
 
 
 @dataclass(frozen=True)

@@ -4,18 +4,18 @@ import itertools
 from dataclasses import dataclass, replace
 from typing import Any
 
-from hearsee.pte import demands
+from hearsee.graphs import demands
+from hearsee.graphs.demands import Demand
+from hearsee.graphs.faults import UnsupportedError
+from hearsee.graphs.rewrites.accuracy import with_exact_sigmoids
+from hearsee.graphs.sizes import Dim, Size, bounds, evaluate, leaves
+from hearsee.graphs.tensor import LONG, Tensor, ordered, tensor, working
 from hearsee.pte.declarations import declared_signature
-from hearsee.pte.demands import Demand
 from hearsee.pte.file import PteFile, dtype_named
-from hearsee.pte.flat import UnsupportedError
 from hearsee.pte.frame import Buffer, Frame, Step
 from hearsee.pte.portable import Interpreter
-from hearsee.pte.rewrites.accuracy import with_exact_sigmoids
 from hearsee.pte.signature import Axis, Signature, Slot, axis_name, symbol
-from hearsee.pte.sizes import Dim, Size, bounds, evaluate, leaves
 from hearsee.pte.support import missing
-from hearsee.pte.tensor import LONG, Tensor, ordered, tensor, working
 
 _MOST_PASSES = 8  # each works with what the one before it learnt of the axes; two are usual
 

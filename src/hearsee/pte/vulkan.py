@@ -3,14 +3,15 @@
 from collections import Counter
 from typing import Any
 
+from hearsee.graphs.faults import UnsupportedError
+from hearsee.graphs.tensor import Tensor, constant
 from hearsee.media.arrays import Array
 from hearsee.pte import operators
 from hearsee.pte.contents import shader_name
 from hearsee.pte.file import Declared, plain_value
-from hearsee.pte.flat import Table, UnsupportedError, part
+from hearsee.pte.flat import Table, part
 from hearsee.pte.frame import Buffer, Frame, Step, as_declared
 from hearsee.pte.operators.scalars import item
-from hearsee.pte.tensor import Tensor, constant
 
 
 def input_count(graph: Table) -> int:

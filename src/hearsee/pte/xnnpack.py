@@ -5,17 +5,18 @@ from functools import partial
 
 import numpy as np
 
+from hearsee.graphs import layers
+from hearsee.graphs import movement as move
+from hearsee.graphs import quantisation as q
+from hearsee.graphs.demands import is_of_axes, largest, same
+from hearsee.graphs.faults import UnsupportedError
+from hearsee.graphs.layers import Window
+from hearsee.graphs.tensor import LONG, Tensor, apply, constant, node
 from hearsee.media.arrays import Array
-from hearsee.pte import layers
-from hearsee.pte import movement as move
-from hearsee.pte import quantisation as q
-from hearsee.pte.demands import is_of_axes, largest, same
 from hearsee.pte.file import Declared, dtype_named
-from hearsee.pte.flat import Table, UnsupportedError, part
+from hearsee.pte.flat import Table, part
 from hearsee.pte.frame import Frame, Step, with_units
-from hearsee.pte.layers import Window
 from hearsee.pte.operators.arithmetic import UNARY
-from hearsee.pte.tensor import LONG, Tensor, apply, constant, node
 
 _ABSENT = 0xFFFFFFFF
 _INPUT, _OUTPUT = 1, 2  # flags of values

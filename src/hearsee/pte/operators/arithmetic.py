@@ -6,11 +6,11 @@ from functools import partial
 
 import numpy as np
 
+from hearsee.graphs.layers import clip
+from hearsee.graphs.movement import cut
+from hearsee.graphs.tensor import BOOL, FLOAT, Operand, Tensor, apply, cast, compare, constant, node, tensor, where
 from hearsee.pte.file import Declared
-from hearsee.pte.layers import clip
-from hearsee.pte.movement import cut
 from hearsee.pte.operators.table import operator
-from hearsee.pte.tensor import BOOL, FLOAT, Operand, Tensor, apply, cast, compare, constant, node, tensor, where
 
 
 def _unary(function: Callable[[Tensor], Tensor], out: Declared, x: Tensor) -> Tensor:

@@ -2,19 +2,18 @@
 
 import math
 
-from hearsee.pte import movement as move
-from hearsee.pte.demands import fixed
+from hearsee.graphs import movement as move
+from hearsee.graphs.demands import fixed
+from hearsee.graphs.layers import attention
+from hearsee.graphs.sizes import Dim
+from hearsee.graphs.tensor import Tensor, compare, tensor, where
 from hearsee.pte.file import Declared
-from hearsee.pte.layers import attention
-from hearsee.pte.operators.indexing import put
 from hearsee.pte.operators.table import operator
-from hearsee.pte.sizes import Dim
-from hearsee.pte.tensor import Tensor, compare, tensor, where
 
 
 @operator("llama::update_cache")
 def _update_cache(out: Declared, new: Tensor, cache: Tensor, start: Dim) -> Tensor:
-    return put(cache, 1, move.arange(0, new.shape[1]) + start, new)
+    return move.put(cache, 1, move.arange(0, new.shape[1]) + start, new)
 
 
 @operator("llama::custom_sdpa")

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
-from hearsee.pte import movement as move
-from hearsee.pte.demands import at_least
+from hearsee.graphs import movement as move
+from hearsee.graphs.demands import at_least
+from hearsee.graphs.faults import UnsupportedError
+from hearsee.graphs.layers import clip, marks_passed
+from hearsee.graphs.sizes import Dim, product
+from hearsee.graphs.tensor import BOOL, FLOAT, LONG, Operand, Tensor, broadcast, cast, compare, node, tensor, where
 from hearsee.pte.file import Declared
-from hearsee.pte.flat import UnsupportedError
-from hearsee.pte.layers import clip, reduce
 from hearsee.pte.operators.shapes import select
 from hearsee.pte.operators.table import operator
-from hearsee.pte.sizes import Dim, product
-from hearsee.pte.tensor import BOOL, FLOAT, LONG, Operand, Tensor, broadcast, cast, compare, node, tensor, where
 
 
 @operator("embedding")
@@ -50,29 +50,21 @@ def _scatter_add(out: Declared, x: Tensor, axis: int, indices: Tensor, source: T
     return scatter(out, x, axis, indices, source, "add")
 
 
-def put(x: Tensor, axis: int, positions: Tensor, values: Tensor, how: str = "none") -> Tensor:
-    """`x` with its slices at a vector of positions replaced, or added to."""
-    axis = x.axis(axis)
-    shape = move.with_dim(x.shape, axis, *positions.shape)
-    indices = move.expand(move.along(positions, axis, x.rank), shape)
-    return scatter(None, x, axis, indices, move.expand(values, shape), how)
-
-
 @operator("index_copy")
 def _index_copy(out: Declared, x: Tensor, axis: int, positions: Tensor, source: Tensor) -> Tensor:
-    return put(x, axis, positions, source)
+    return move.put(x, axis, positions, source)
 
 
 @operator("slice_scatter")
 def _slice_scatter(
     out: Declared, x: Tensor, source: Tensor, axis: int, start: Dim | None, end: Dim | None, step: int
 ) -> Tensor:
-    return put(x, axis, move.cut(move.arange(0, x.shape[axis]), 0, start, end, step), source)
+    return move.put(x, axis, move.cut(move.arange(0, x.shape[axis]), 0, start, end, step), source)
 
 
 @operator("select_scatter")
 def _select_scatter(out: Declared, x: Tensor, source: Tensor, axis: int, index: Dim) -> Tensor:
-    return put(x, axis, move.reshape(tensor(index, LONG), [1]), move.unsqueeze(source, axis))
+    return move.put(x, axis, move.reshape(tensor(index, LONG), [1]), move.unsqueeze(source, axis))
 
 
 @operator("nonzero")
@@ -121,10 +113,10 @@ def _index_put(out: Declared, x: Tensor, indices: Sequence[Tensor | None], value
     (axis, first), *others = by_axis.items()
     if not others and first.rank == 1:  # as when a K/V cache is filled
         shape = move.with_dim(x.shape, axis, *first.shape)
-        return put(x, axis, first, _fitted(values, shape), how)
+        return move.put(x, axis, first, _fitted(values, shape), how)
     positions = _picked(move.reshape(move.arange(0, product(x.shape)), x.shape), by_axis)
     flat = [move.reshape(one, [-1]) for one in (x, positions, _fitted(values, positions.shape))]
-    return move.reshape(put(flat[0], 0, flat[1], flat[2], how), x.shape)
+    return move.reshape(move.put(flat[0], 0, flat[1], flat[2], how), x.shape)
 
 
 def _fitted(values: Tensor, shape: Sequence[Dim]) -> Tensor:
@@ -142,7 +134,7 @@ def _masked_select(out: Declared, x: Tensor, mask: Tensor) -> Tensor:
 def _masked_scatter(out: Declared, x: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     places = _by_axis([move.reshape(move.expand(mask, x.shape), [-1])])[0]
     values = move.narrow(move.reshape(source, [-1]), 0, 0, places.shape[0])
-    return move.reshape(put(move.reshape(x, [-1]), 0, places, values), x.shape)
+    return move.reshape(move.put(move.reshape(x, [-1]), 0, places, values), x.shape)
 
 
 @operator("_embedding_bag", "_embedding_bag_forward_only")
@@ -160,8 +152,7 @@ def _embedding_bag(
 ) -> list[Tensor]:
     """`mode` is 0 for sums, 1 for means and 2 for maxima. The further results serve only gradients."""
     count = offsets.shape[0] - has_last_offset
-    started = compare("GreaterOrEqual", move.unsqueeze(move.arange(0, indices.shape[0]), 1), offsets)
-    bags = reduce("Sum", cast(started, LONG), [1], False) - 1
+    bags = marks_passed(offsets, indices.shape[0]) - 1
     # A spare bag takes padding and whatever follows the last offset. PyTorch's mean still counts the latter.
     bags, counted = (
         where(compare("Equal", indices, padding), count, one) for one in (bags, clip(bags, None, count - 1))
@@ -169,7 +160,7 @@ def _embedding_bag(
     rows = embedding(out, table, indices)
     rows = rows * move.unsqueeze(weights, 1) if weights else rows
     start = move.full([count + 1, table.shape[1]], float("-inf") if mode == 2 else 0, table.dtype)
-    total = put(start, 0, bags, rows, "max" if mode == 2 else "add")
-    members = put(move.full([count + 1, 1], 0, FLOAT), 0, counted, tensor(1, FLOAT), "add")
+    total = move.put(start, 0, bags, rows, "max" if mode == 2 else "add")
+    members = move.put(move.full([count + 1, 1], 0, FLOAT), 0, counted, tensor(1, FLOAT), "add")
     total = total / clip(members, 1, None) if mode == 1 else where(compare("Equal", members, 0), 0, total)
     return [move.narrow(total, 0, 0, count)]

@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from hearsee.pte import layers
-from hearsee.pte import movement as move
-from hearsee.pte.demands import fixed, same
+from hearsee.graphs import layers
+from hearsee.graphs import movement as move
+from hearsee.graphs.demands import fixed, same
+from hearsee.graphs.layers import Window, per_channel, reduce
+from hearsee.graphs.sizes import Dim, product
+from hearsee.graphs.tensor import LONG, Tensor, apply, cast, node, sizes
 from hearsee.pte.file import Declared
-from hearsee.pte.layers import Window, per_channel, reduce
 from hearsee.pte.operators.arithmetic import UNARY
 from hearsee.pte.operators.reductions import variance_and_mean
 from hearsee.pte.operators.table import operator
-from hearsee.pte.sizes import Dim, product
-from hearsee.pte.tensor import LONG, Tensor, apply, cast, node, sizes
 
 Numbers = Sequence[int]
 

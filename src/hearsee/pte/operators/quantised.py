@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from hearsee.graphs import movement as move
+from hearsee.graphs import quantisation as q
+from hearsee.graphs.demands import fixed
+from hearsee.graphs.faults import UnsupportedError
+from hearsee.graphs.layers import clip, linear, matmul, reduce
+from hearsee.graphs.sizes import Dim
+from hearsee.graphs.tensor import FLOAT, Operand, Tensor, apply, cast, constant
 from hearsee.media.arrays import Array
-from hearsee.pte import movement as move
-from hearsee.pte import quantisation as q
-from hearsee.pte.demands import fixed
 from hearsee.pte.file import Declared
-from hearsee.pte.flat import UnsupportedError
-from hearsee.pte.layers import clip, linear, matmul, reduce
 from hearsee.pte.operators.indexing import embedding
 from hearsee.pte.operators.table import operator
-from hearsee.pte.sizes import Dim
-from hearsee.pte.tensor import FLOAT, Operand, Tensor, apply, cast, constant
 
 _SPACE = "quantized_decomposed::"
 _EPSILON = float(np.finfo(np.float32).eps)

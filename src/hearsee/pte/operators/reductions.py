@@ -4,14 +4,14 @@ import math
 from collections.abc import Sequence
 from functools import partial
 
-from hearsee.pte import movement as move
-from hearsee.pte.demands import at_least
+from hearsee.graphs import movement as move
+from hearsee.graphs.demands import at_least
+from hearsee.graphs.layers import clip, reduce, softmax
+from hearsee.graphs.sizes import Dim, product
+from hearsee.graphs.tensor import BOOL, LONG, Tensor, apply, cast, compare, node, sizes, tensor, where, widened
 from hearsee.pte.file import Declared
-from hearsee.pte.layers import clip, reduce, softmax
 from hearsee.pte.operators.shapes import select
 from hearsee.pte.operators.table import operator
-from hearsee.pte.sizes import Dim, product
-from hearsee.pte.tensor import BOOL, LONG, Tensor, apply, cast, compare, node, sizes, tensor, where, widened
 
 Axes = int | Sequence[int] | None
 

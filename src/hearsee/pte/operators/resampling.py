@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from fractions import Fraction
 from functools import partial
 
-from hearsee.pte import movement as move
-from hearsee.pte.demands import fixed, same
+from hearsee.graphs import movement as move
+from hearsee.graphs.demands import fixed, same
+from hearsee.graphs.faults import UnsupportedError
+from hearsee.graphs.layers import clip, resize
+from hearsee.graphs.sizes import Dim
+from hearsee.graphs.tensor import FLOAT, LONG, Tensor, apply, cast, node, tensor
 from hearsee.pte.file import Declared
-from hearsee.pte.flat import UnsupportedError
-from hearsee.pte.layers import clip, resize
 from hearsee.pte.operators.table import operator
-from hearsee.pte.sizes import Dim
-from hearsee.pte.tensor import FLOAT, LONG, Tensor, apply, cast, node, tensor
 
 
 def _lengths(x: Tensor, lengths: Sequence[Dim] | None, factors: Sequence[float] | None) -> list[Dim]:

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from hearsee.pte.movement import reshape
+from hearsee.graphs.movement import reshape
+from hearsee.graphs.sizes import Dim, Size, least, most, product
+from hearsee.graphs.tensor import BOOL, DOUBLE, LONG, Operand, Tensor, apply, compare, size_in, tensor, where
 from hearsee.pte.operators import arithmetic
 from hearsee.pte.operators.table import operator
-from hearsee.pte.sizes import Dim, Size, least, most, product
-from hearsee.pte.tensor import BOOL, DOUBLE, LONG, Operand, Tensor, apply, compare, size_in, tensor, where
 
 _PRIM = "executorch_prim::"
 

@@ -4,14 +4,27 @@ import itertools
 import math
 from collections.abc import Sequence
 
-from hearsee.pte import movement as move
-from hearsee.pte.demands import at_least, fixed, same
+from hearsee.graphs import movement as move
+from hearsee.graphs.demands import at_least, fixed, same
+from hearsee.graphs.faults import UnsupportedError
+from hearsee.graphs.layers import marks_passed
+from hearsee.graphs.sizes import Dim, Size, bounds, least, most, product
+from hearsee.graphs.tensor import (
+    DOUBLE,
+    FLOAT,
+    LONG,
+    Operand,
+    Tensor,
+    apply,
+    cast,
+    compare,
+    node,
+    size_in,
+    tensor,
+    where,
+)
 from hearsee.pte.file import Declared
-from hearsee.pte.flat import UnsupportedError
-from hearsee.pte.layers import clip
 from hearsee.pte.operators.table import operator
-from hearsee.pte.sizes import Dim, Size, bounds, least, most, product
-from hearsee.pte.tensor import DOUBLE, FLOAT, LONG, Operand, Tensor, apply, cast, compare, node, size_in, tensor, where
 
 
 @operator("clone", "alias", "detach", "lift_fresh", "contiguous", "dim_order_ops::_clone_dim_order", "et_vk::prepack")
@@ -253,10 +266,6 @@ def _triu(out: Declared, x: Tensor, diagonal: Dim) -> Tensor:
 
 @operator("repeat_interleave.Tensor_out", "repeat_interleave.Tensor")
 def _repeat_interleave(out: Declared, counts: Tensor, total: Dim | None = None) -> Tensor:
-    """Position i holds the number of runs that end at or before it."""
     ends = node("CumSum", [cast(counts, LONG), tensor(0, LONG)], counts.shape)
     total = size_in(select(out, ends, 0, -1), low=0) if total is None else total
-    marks = move.full([total + 1], 0, LONG)
-    operands = [marks, clip(ends, None, total), move.full(ends.shape, 1, LONG)]
-    marks = node("ScatterElements", operands, marks.shape, reduction="add")
-    return move.narrow(node("CumSum", [marks, tensor(0, LONG)], marks.shape), 0, 0, total)
+    return marks_passed(ends, total)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, repeat
 from typing import Any, TypeVar
 
-from hearsee.pte.flat import UnsupportedError
+from hearsee.graphs.faults import UnsupportedError
 
 _Operator = TypeVar("_Operator", bound=Callable[..., Any])
 

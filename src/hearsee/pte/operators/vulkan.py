@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from hearsee.pte import layers
-from hearsee.pte import movement as move
-from hearsee.pte import quantisation as q
-from hearsee.pte.demands import fixed
+from hearsee.graphs import layers
+from hearsee.graphs import movement as move
+from hearsee.graphs import quantisation as q
+from hearsee.graphs.demands import fixed
+from hearsee.graphs.layers import clip, reduce
+from hearsee.graphs.sizes import Dim
+from hearsee.graphs.tensor import FLOAT, Tensor, cast, constant, size_in
 from hearsee.pte.file import Declared
-from hearsee.pte.layers import clip, reduce
 from hearsee.pte.operators.arithmetic import UNARY, add
 from hearsee.pte.operators.networks import Numbers, convolution
 from hearsee.pte.operators.quantised import int8_linear, scaled_rows, values_of
 from hearsee.pte.operators.shapes import pixel_shuffle, select
 from hearsee.pte.operators.table import call, operator
-from hearsee.pte.sizes import Dim
-from hearsee.pte.tensor import FLOAT, Tensor, cast, constant, size_in
 
 
 @operator("et_vk::conv_with_clamp")

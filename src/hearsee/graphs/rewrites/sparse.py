@@ -9,14 +9,13 @@ from functools import cache
 
 import numpy as np
 
-from hearsee.pte import layers
-from hearsee.pte import movement as move
-from hearsee.pte.operators.indexing import put
-from hearsee.pte.rewrites.convolutions import bias_of, is_plain_convolution, is_pointwise, window_of
-from hearsee.pte.rewrites.layout import slice_limits, with_operands, with_rank
-from hearsee.pte.rewrites.walk import Outputs, is_elementwise
-from hearsee.pte.sizes import Dim, product
-from hearsee.pte.tensor import LONG, Tensor, apply, cast, compare, constant, node, ordered, tensor
+from hearsee.graphs import layers
+from hearsee.graphs import movement as move
+from hearsee.graphs.rewrites.convolutions import bias_of, is_plain_convolution, is_pointwise, window_of
+from hearsee.graphs.rewrites.layout import slice_limits, with_operands, with_rank
+from hearsee.graphs.rewrites.walk import Outputs, is_elementwise
+from hearsee.graphs.sizes import Dim, product
+from hearsee.graphs.tensor import LONG, Tensor, apply, cast, compare, constant, node, ordered, tensor
 
 _LARGEST_SHARE = 0.15  # of the cells; past it their neighbours are most of the image, and gathering costs more
 
@@ -159,7 +158,7 @@ def _neighbours(grid: tuple[tuple[int, ...], ...], cells: Tensor) -> Tensor:
 
 def _distinct(neighbours: Tensor, area: Dim) -> tuple[Tensor, Tensor]:
     """Each cell once, however many patches it is in; and the neighbours as positions among those."""
-    is_needed = put(move.full([area + 1], 0, LONG), 0, _flat(neighbours), tensor(1, LONG))
+    is_needed = move.put(move.full([area + 1], 0, LONG), 0, _flat(neighbours), tensor(1, LONG))
     ranks = node("CumSum", [is_needed, tensor(0, LONG)], [area + 1], exclusive=1)
     return _positions(move.cut(is_needed, 0, 0, area)), move.take(ranks, 0, neighbours)
 
@@ -178,4 +177,4 @@ def _by_level(cells: Tensor, lengths: tuple[int, ...]) -> tuple[list[Tensor], Te
         own.append(move.take(cells, 0, places[-1]) - start)
         start += length
     serial = move.arange(0, cells.shape[0])
-    return own, put(serial, 0, move.reshape(move.concat(places, 0), cells.shape), serial)
+    return own, move.put(serial, 0, move.reshape(move.concat(places, 0), cells.shape), serial)

@@ -3,12 +3,12 @@
 import itertools
 from dataclasses import replace
 
-from hearsee.pte import layers
-from hearsee.pte import movement as move
-from hearsee.pte.layers import Window
-from hearsee.pte.rewrites.layout import slice_limits, with_operands
-from hearsee.pte.rewrites.walk import Outputs, Rule, is_elementwise, users_in
-from hearsee.pte.tensor import FLOAT, Tensor
+from hearsee.graphs import layers
+from hearsee.graphs import movement as move
+from hearsee.graphs.layers import Window
+from hearsee.graphs.rewrites.layout import slice_limits, with_operands
+from hearsee.graphs.rewrites.walk import Outputs, Rule, is_elementwise, users_in
+from hearsee.graphs.tensor import FLOAT, Tensor
 
 _BLOCK = 16  # channels, on the widest vectors
 _DEEPEST = 8  # operators between a slice and its convolutions

@@ -4,7 +4,7 @@ import operator
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hearsee.pte import sizes
+from hearsee.graphs import sizes
 
 RANGES = {"m": (1, 12), "n": (4, 30)}
 OPERATIONS = {

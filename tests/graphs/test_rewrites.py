@@ -10,16 +10,16 @@ from hypothesis import strategies as st
 import hearsee
 from hearsee.engine.optimiser import optimise
 from hearsee.engine.session import Session
-from hearsee.pte import layers
-from hearsee.pte import movement as move
-from hearsee.pte.demands import noting
+from hearsee.graphs import layers
+from hearsee.graphs import movement as move
+from hearsee.graphs.demands import noting
+from hearsee.graphs.quantisation import dequantise, quantise
+from hearsee.graphs.rewrites import fusions, rewritten
+from hearsee.graphs.tensor import FLOAT, Tensor, apply, constant, ordered
+from hearsee.graphs.writer import write
 from hearsee.pte.file import Declared, PteFile
 from hearsee.pte.operators import call
-from hearsee.pte.quantisation import dequantise, quantise
-from hearsee.pte.rewrites import fusions, rewritten
-from hearsee.pte.tensor import FLOAT, Tensor, apply, constant, ordered
 from hearsee.pte.translation import translate
-from hearsee.pte.writer import write
 
 RANDOM = np.random.default_rng(0)
 
@@ -64,7 +64,7 @@ def test_quantised_weights_stay_integers(name, kernel):
 
 @pytest.mark.parametrize("name", ["dense_xnnpack_dynamic_int8", "image_xnnpack_int8"])
 def test_the_unsigned_weights_of_cpus_without_vnni_give_the_same(name, monkeypatch, empty_cache):
-    monkeypatch.setattr("hearsee.pte.rewrites.integers.signed_peak", lambda: 63)
+    monkeypatch.setattr("hearsee.graphs.rewrites.integers.signed_peak", lambda: 63)
     case, program = Case.load(exported(name)), hearsee.Program(exported(name))
     assert case.error_of(program) <= case.tolerance
     assert program["forward"].runner.about.is_rewritten

@@ -2,9 +2,9 @@
 
 from typing import Literal
 
-from hearsee.pte.demands import noting
-from hearsee.pte.rewrites import convolutions, fusions, integers, layout, sparse
-from hearsee.pte.rewrites.walk import Outputs, rewrite
+from hearsee.graphs.demands import noting
+from hearsee.graphs.rewrites import convolutions, fusions, integers, layout, sparse
+from hearsee.graphs.rewrites.walk import Outputs, rewrite
 
 # "standard" is plain ONNX. The others also take ONNX Runtime's own operators, where that device has them.
 Target = Literal["cpu", "gpu", "standard"]

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from hearsee.pte import movement as move
-from hearsee.pte.rewrites.attention import fused_attention, guarded_softmax
-from hearsee.pte.rewrites.walk import Rule, number_in
-from hearsee.pte.sizes import Dim
-from hearsee.pte.tensor import FLOAT, Tensor, apply, node
+from hearsee.graphs import movement as move
+from hearsee.graphs.rewrites.attention import fused_attention, guarded_softmax
+from hearsee.graphs.rewrites.walk import Rule, number_in
+from hearsee.graphs.sizes import Dim
+from hearsee.graphs.tensor import FLOAT, Tensor, apply, node
 
 
 def _size_in(x: Tensor) -> Dim | None:

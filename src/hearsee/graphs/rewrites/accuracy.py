@@ -1,7 +1,7 @@
 """The one rewrite that is for accuracy, and so is made in the plain graph too."""
 
-from hearsee.pte.rewrites.walk import Outputs, rewrite, users_in
-from hearsee.pte.tensor import Tensor, apply
+from hearsee.graphs.rewrites.walk import Outputs, rewrite, users_in
+from hearsee.graphs.tensor import Tensor, apply
 
 
 def with_exact_sigmoids(outputs: Outputs) -> Outputs:

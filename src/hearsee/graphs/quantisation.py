@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import DTypeLike
 
+from hearsee.graphs.demands import same
+from hearsee.graphs.layers import clip, reduce
+from hearsee.graphs.movement import along
+from hearsee.graphs.tensor import FLOAT, Operand, Tensor, apply, cast, compare, constant, node, tensor, where
 from hearsee.media.arrays import Array
-from hearsee.pte.demands import same
-from hearsee.pte.layers import clip, reduce
-from hearsee.pte.movement import along
-from hearsee.pte.tensor import FLOAT, Operand, Tensor, apply, cast, compare, constant, node, tensor, where
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,11 @@
 
 import math
 
-from hearsee.pte import movement as move
-from hearsee.pte.layers import matmul, reduce, softmax
-from hearsee.pte.rewrites.layout import unflattened, with_rank
-from hearsee.pte.rewrites.walk import number_in
-from hearsee.pte.tensor import FLOAT, Tensor, cast, compare, node, where
+from hearsee.graphs import movement as move
+from hearsee.graphs.layers import matmul, reduce, softmax
+from hearsee.graphs.rewrites.layout import unflattened, with_rank
+from hearsee.graphs.rewrites.walk import number_in
+from hearsee.graphs.tensor import FLOAT, Tensor, cast, compare, node, where
 
 _HEADS_FIRST = [0, 2, 1, 3]
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from hearsee.pte.demands import at_least, same
-from hearsee.pte.movement import along, pad, reshape, swap, unsqueeze
-from hearsee.pte.sizes import Dim, least, most
-from hearsee.pte.tensor import Operand, Tensor, apply, broadcast, cast, folded, node, sizes, tensor, widened
+from hearsee.graphs.demands import at_least, same
+from hearsee.graphs.movement import along, full, narrow, pad, put, reshape, swap, unsqueeze
+from hearsee.graphs.sizes import Dim, least, most
+from hearsee.graphs.tensor import LONG, Operand, Tensor, apply, broadcast, cast, folded, node, sizes, tensor, widened
 
 
 @dataclass(frozen=True)
@@ -78,6 +78,12 @@ def clip(x: Tensor, low: Operand | None, high: Operand | None) -> Tensor:
     ends = (-math.inf, math.inf) if wide.kind == "f" else (np.iinfo(wide).min, np.iinfo(wide).max)
     limits = [tensor(end if limit is None else limit, wide) for limit, end in zip((low, high), ends, strict=True)]
     return cast(folded(node("Clip", [cast(x, wide), *limits], x.shape)), x.dtype)
+
+
+def marks_passed(marks: Tensor, length: Dim) -> Tensor:
+    """For each position up to `length`, how many of the marks lie at or before it."""
+    counts = put(full([length + 1], 0, LONG), 0, clip(cast(marks, LONG), None, length), tensor(1, LONG), "add")
+    return narrow(node("CumSum", [counts, tensor(0, LONG)], counts.shape), 0, 0, length)
 
 
 def softmax(x: Tensor, axis: int = -1, kind: str = "Softmax") -> Tensor:

@@ -11,16 +11,16 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from hearsee.graphs.demands import same
+from hearsee.graphs.faults import UnsupportedError
+from hearsee.graphs.sizes import Atom, Dim, Size, leaves
 from hearsee.media.arrays import Array
-from hearsee.pte.demands import same
-from hearsee.pte.file import MOST_TENSOR_BYTES
-from hearsee.pte.flat import UnsupportedError
-from hearsee.pte.sizes import Atom, Dim, Size, leaves
 
 Shape: TypeAlias = tuple[Dim, ...]
 
 FLOAT, DOUBLE, LONG, BOOL = (np.dtype(name) for name in ("float32", "float64", "int64", "bool"))
 _LONGEST_FORMULA = 600  # characters; past it a size is measured at run time, or formulas could double at each step
+_MOST_BYTES = 4 << 30
 MOST_FOLDED = 1 << 16  # values
 _ON_POSITIONS: dict[str, Any] = {"Add": np.add, "Sub": np.subtract, "Mul": np.multiply, "Abs": np.abs, "Clip": np.clip}
 _serial = itertools.count()
@@ -41,7 +41,7 @@ class Tensor:
         known = [dim for dim in self.shape if isinstance(dim, int)]
         if min(known, default=0) < 0:
             raise ValueError(f"a tensor has the shape {list(self.shape)}")
-        if math.prod(known) * self.dtype.itemsize > MOST_TENSOR_BYTES:
+        if math.prod(known) * self.dtype.itemsize > _MOST_BYTES:
             raise UnsupportedError(f"room for a tensor of shape {list(self.shape)}, which is over 4 GiB")
         if any(isinstance(dim, Size) and len(dim.text) > _LONGEST_FORMULA for dim in self.shape):
             self.measure(axis for axis, dim in enumerate(self.shape) if isinstance(dim, Size))

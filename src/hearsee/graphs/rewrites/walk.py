@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 
-from hearsee.pte.tensor import Tensor, ordered
+from hearsee.graphs.tensor import Tensor, ordered
 
 Outputs = dict[str, Tensor]
 Rule = Callable[[Tensor], Tensor | None]  # a better way to compute a tensor, whose inputs have had their turn

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import DTypeLike
 
-from hearsee.pte.demands import at_least, same
-from hearsee.pte.sizes import Dim, Size, bounds, least, most, product
-from hearsee.pte.tensor import (
+from hearsee.graphs.demands import at_least, same
+from hearsee.graphs.sizes import Dim, Size, bounds, least, most, product
+from hearsee.graphs.tensor import (
     LONG,
     MOST_FOLDED,
     Operand,
@@ -157,6 +157,17 @@ def take(x: Tensor, axis: int, indices: Tensor) -> Tensor:
     axis = x.axis(axis)
     must_hold(x.shape[axis], indices)
     return node("Gather", [x, as_indices(indices)], with_dim(x.shape, axis, *indices.shape), axis=axis)
+
+
+def put(x: Tensor, axis: int, positions: Tensor, values: Tensor, how: str = "none") -> Tensor:
+    """`x` with its slices at a vector of positions replaced, or added to."""
+    axis = x.axis(axis)
+    must_hold(x.shape[axis], positions)
+    shape = with_dim(x.shape, axis, *positions.shape)
+    indices = as_indices(expand(along(positions, axis, x.rank), shape))
+    return node(
+        "ScatterElements", [x, indices, expand(cast(values, x.dtype), shape)], x.shape, axis=axis, reduction=how
+    )
 
 
 def must_hold(size: Dim, indices: Tensor) -> None:

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hearsee.pte.flat import UnsupportedError
-from hearsee.pte.sizes import Atom, Dim, Size, axis, bounds, evaluate, leaves
+from hearsee.graphs.faults import UnsupportedError
+from hearsee.graphs.sizes import Atom, Dim, Size, axis, bounds, evaluate, leaves
 
 _MOST_TRIED = 1 << 20  # sizes of one axis; any others are checked at each call
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from hearsee.engine.graph import Graph, Value, element_type
-from hearsee.pte.sizes import Atom, Dim, Size, bounds
-from hearsee.pte.tensor import Tensor, ordered
+from hearsee.graphs.sizes import Atom, Dim, Size, bounds
+from hearsee.graphs.tensor import Tensor, ordered
 
 _NOTES = ("limits", "outputs", "is_embedding", "rounds")  # attributes that are hearsee's own
 

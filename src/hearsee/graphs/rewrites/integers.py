@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from hearsee.engine.saturation import signed_peak
+from hearsee.graphs import movement as move
+from hearsee.graphs.layers import reduce
+from hearsee.graphs.quantisation import Weights, before_rounding
+from hearsee.graphs.rewrites.layout import with_operands
+from hearsee.graphs.rewrites.walk import Rule, number_in
+from hearsee.graphs.sizes import product
+from hearsee.graphs.tensor import FLOAT, Tensor, apply, constant, node
 from hearsee.media.arrays import Array
-from hearsee.pte import movement as move
-from hearsee.pte.layers import reduce
-from hearsee.pte.quantisation import Weights, before_rounding
-from hearsee.pte.rewrites.layout import with_operands
-from hearsee.pte.rewrites.walk import Rule, number_in
-from hearsee.pte.sizes import product
-from hearsee.pte.tensor import FLOAT, Tensor, apply, constant, node
 
 _TINY = 1e-30  # keeps the step of a row of zeros above zero
 

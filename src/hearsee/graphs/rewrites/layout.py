@@ -6,11 +6,11 @@ Delegates change the layout at each of their borders, and around each convolutio
 from collections.abc import Sequence
 from dataclasses import replace
 
-from hearsee.pte import movement as move
-from hearsee.pte.layers import matmul
-from hearsee.pte.rewrites.walk import Rule, is_elementwise, number_in
-from hearsee.pte.sizes import Dim, product
-from hearsee.pte.tensor import Tensor, broadcast, cast, node, sizes
+from hearsee.graphs import movement as move
+from hearsee.graphs.layers import matmul
+from hearsee.graphs.rewrites.walk import Rule, is_elementwise, number_in
+from hearsee.graphs.sizes import Dim, product
+from hearsee.graphs.tensor import Tensor, broadcast, cast, node, sizes
 
 _MOVES = ("Concat", "Slice", "Pad", "Gather", "Expand")
 
