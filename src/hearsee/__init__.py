@@ -1,4 +1,4 @@
-"""Fast Whisper transcription, and the ExecuTorch bundles of phones, on your own computer."""
+"""Fast Whisper transcription, YOLO poses and the ExecuTorch bundles of phones, on your own computer."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -10,6 +10,12 @@ if TYPE_CHECKING:
     from hearsee.engine.profile import Profile
     from hearsee.engine.trace import Trace
     from hearsee.engine.views import describe
+    from hearsee.pose.drawing import draw_poses
+    from hearsee.pose.estimator import PoseEstimator
+    from hearsee.pose.overlay import Overlay
+    from hearsee.pose.results import Frame, People
+    from hearsee.pose.tracking import PoseTracker
+    from hearsee.pose.writer import PoseWriter
     from hearsee.programs.program import Program
     from hearsee.stt.results import Segment, Transcript
     from hearsee.stt.transcriber import Transcriber
@@ -17,12 +23,18 @@ if TYPE_CHECKING:
 __all__ = [
     "Device",
     "DeviceError",
+    "Frame",
     "HearseeError",
     "HearseeWarning",
     "InputError",
     "MediaError",
     "ModelError",
     "OptionError",
+    "Overlay",
+    "People",
+    "PoseEstimator",
+    "PoseTracker",
+    "PoseWriter",
     "Profile",
     "Program",
     "Segment",
@@ -31,6 +43,7 @@ __all__ = [
     "Transcript",
     "describe",
     "devices",
+    "draw_poses",
 ]
 
 # Loaded on first use, so that `hearsee --help` does not wait for NumPy and ONNX Runtime.
@@ -40,6 +53,13 @@ _HOMES = {
     "Profile": "hearsee.engine.profile",
     "Trace": "hearsee.engine.trace",
     "describe": "hearsee.engine.views",
+    "Frame": "hearsee.pose.results",
+    "People": "hearsee.pose.results",
+    "PoseEstimator": "hearsee.pose.estimator",
+    "PoseTracker": "hearsee.pose.tracking",
+    "PoseWriter": "hearsee.pose.writer",
+    "Overlay": "hearsee.pose.overlay",
+    "draw_poses": "hearsee.pose.drawing",
     "Program": "hearsee.programs.program",
     "Segment": "hearsee.stt.results",
     "Transcript": "hearsee.stt.results",

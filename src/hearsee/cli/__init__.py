@@ -11,6 +11,7 @@ from hearsee.cli.check import check
 from hearsee.cli.devices import devices
 from hearsee.cli.inspect import inspect
 from hearsee.cli.models import models
+from hearsee.cli.pose import pose
 from hearsee.cli.run import run
 from hearsee.cli.terminal import show_warning, use_utf8
 from hearsee.cli.trace import trace
@@ -20,12 +21,12 @@ from hearsee.media.tables import printable
 
 
 @click.group(
-    commands=[transcribe, inspect, check, run, models, devices, bench, trace],
+    commands=[transcribe, pose, inspect, check, run, models, devices, bench, trace],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="hearsee")
 def hearsee() -> None:
-    """Fast Whisper transcription, and the ExecuTorch bundles of phones, on your own computer."""
+    """Fast Whisper transcription, YOLO poses and the ExecuTorch bundles of phones, on your own computer."""
 
 
 def main() -> None:

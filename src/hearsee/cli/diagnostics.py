@@ -1,5 +1,6 @@
 """`--profile`, `--chrome-trace` and `--trace`, which every task takes."""
 
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -8,8 +9,7 @@ from pathlib import Path
 
 from hearsee.cli.terminal import status
 from hearsee.engine.options import Options, option
-from hearsee.errors import MediaError
-from hearsee.media.output import check_output
+from hearsee.media.output import check_outputs
 
 
 @dataclass(frozen=True)
@@ -18,13 +18,8 @@ class Diagnostics(Options):
     chrome_trace: Path | None = option(None, "Write that profile as JSON for Perfetto or chrome://tracing.")
     trace: Path | None = option(None, "Write the model's intermediate tensors to an .npz file, for `hearsee trace`.")
 
-    def check(self, output: Path | None, inputs: Sequence[Path | int]) -> None:
-        """Refuse, before any work is done, files that cannot be written or that would replace each other."""
-        paths = [path for path in (output, self.chrome_trace, self.trace) if path]
-        for index, path in enumerate(paths):
-            check_output(path, inputs)
-            if path.resolve() in [other.resolve() for other in paths[:index]]:
-                raise MediaError(f"{path}: is named for two outputs")
+    def check(self, outputs: Sequence[Path | None], inputs: Sequence[str | os.PathLike[str] | int]) -> None:
+        check_outputs([path for path in (*outputs, self.chrome_trace, self.trace) if path], inputs)
 
     @contextmanager
     def profiled(self) -> Iterator[None]:

@@ -42,11 +42,13 @@ def remove(names: tuple[str, ...]) -> None:
     """
     from hearsee.models.locate import full_name
     from hearsee.models.stored import stored_models
+    from hearsee.pose.yolo.sources import HUB_IDS as POSE_IDS
     from hearsee.stt.whisper.sources import HUB_IDS
 
+    known = HUB_IDS | POSE_IDS
     stored = {model.name: model for model in stored_models()}
-    paths = {name: os.path.abspath(name) for name in names if name not in HUB_IDS}  # noqa: PTH100  (as bundles are named)
-    wanted = dict.fromkeys(paths[name] if paths.get(name) in stored else full_name(name, HUB_IDS) for name in names)
+    paths = {name: os.path.abspath(name) for name in names if name not in known}  # noqa: PTH100  (as bundles are named)
+    wanted = dict.fromkeys(paths[name] if paths.get(name) in stored else full_name(name, known) for name in names)
     if missing := [name for name in wanted if name not in stored]:
         raise ModelError(f"{missing[0]}: is not stored; `hearsee models` lists what is")
     for model in map(stored.__getitem__, wanted):

@@ -8,7 +8,6 @@ import click
 from hearsee.cli.diagnostics import Diagnostics
 from hearsee.cli.flags import flags_for, values_for
 from hearsee.cli.terminal import status, write_result
-from hearsee.media.output import check_output
 from hearsee.programs.options import ProgramOptions
 
 
@@ -29,14 +28,13 @@ def run(model: str, inputs: tuple[Path, ...], method: str | None, output: Path |
     from hearsee.programs.program import Program
 
     diagnostics = Diagnostics(**values_for(Diagnostics, options))
-    diagnostics.check(output, inputs)
+    diagnostics.check([output], inputs)
     if output:
         files.check_results_fit(output)
     arguments = files.read_arguments(inputs)
     with diagnostics.profiled(), status() as line:
         program = Program(model, notify=line.begin, **values_for(ProgramOptions, options))
-        for path in filter(None, (output, diagnostics.trace, diagnostics.chrome_trace)):
-            check_output(path, program.paths)
+        diagnostics.check([output], program.paths)
         name = program.full_name(method)
         if output:
             files.check_results_fit(output, program.declared(name))

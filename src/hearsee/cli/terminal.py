@@ -50,6 +50,10 @@ class Status:
         if self._bar:
             self._bar.update(self._task, completed=seconds, total=total, clock=timestamp(seconds, decimals=0))
 
+    def count(self, done: int, total: int) -> None:
+        if self._bar:
+            self._bar.update(self._task, completed=done, total=total, clock=f"{done} of {total}")
+
     def print(self, text: str) -> None:
         """Write part of the result at once, above the line."""
         if self._bar and sys.stdout.isatty():

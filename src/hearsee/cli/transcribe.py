@@ -42,7 +42,7 @@ def transcribe(file: str, model: str, format_name: str | None, output: str | Non
     diagnostics = Diagnostics(**values_for(Diagnostics, options))
     if diagnostics.trace and (file == "-" or Path(file).is_fifo()):
         raise MediaError("--trace reads the input a second time, so it needs a file and not a pipe")
-    diagnostics.check(target, [sys.stdin.fileno() if file == "-" else Path(file)])
+    diagnostics.check([target], [sys.stdin.fileno() if file == "-" else Path(file)])
 
     engine = EngineOptions(**values_for(EngineOptions, options))
     start_listing(engine.device)

@@ -15,11 +15,15 @@ class Session:
     """A loaded graph. Several threads may call it at once.
 
     Weights in an external file are memory-mapped. With `pack`, matrices are copied once into the layout of this CPU's
-    kernels, which is faster from the second call on. With `log`, the runtime times each node into a file there.
+    kernels, which is faster from the second call on. With `log`, the runtime times each node into a file there. `plan`
+    lays the working memory out once for each shape of the inputs, and so suits graphs that meet only a few.
     """
 
-    def __init__(self, path: Path, threads: int, *, pack: bool = True, log: Path | None = None) -> None:
+    def __init__(
+        self, path: Path, threads: int, *, pack: bool = True, plan: bool = False, log: Path | None = None
+    ) -> None:
         options = session_options(threads, log)
+        options.enable_mem_pattern = plan
         options.add_session_config_entry("session.disable_prepacking", str(int(not pack)))
         try:
             self.runtime = ort.InferenceSession(path, options, providers=["CPUExecutionProvider"])

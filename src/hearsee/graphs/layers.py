@@ -9,8 +9,22 @@ import numpy as np
 
 from hearsee.graphs.demands import at_least, same
 from hearsee.graphs.movement import along, full, narrow, pad, put, reshape, swap, unsqueeze
-from hearsee.graphs.sizes import Dim, least, most
-from hearsee.graphs.tensor import LONG, Operand, Tensor, apply, broadcast, cast, folded, node, sizes, tensor, widened
+from hearsee.graphs.sizes import Dim, bounds, least, most
+from hearsee.graphs.tensor import (
+    FLOAT,
+    LONG,
+    Operand,
+    Tensor,
+    apply,
+    broadcast,
+    cast,
+    constant,
+    folded,
+    node,
+    sizes,
+    tensor,
+    widened,
+)
 
 
 @dataclass(frozen=True)
@@ -157,6 +171,10 @@ def resize(x: Tensor, lengths: Sequence[Dim], mode: str, coordinates: str) -> Te
     """Of the spatial axes. `coordinates` is ONNX's name for how the two grids line up."""
     shape = [*x.shape[:2], *lengths]
     settings = {"mode": mode, "coordinate_transformation_mode": coordinates, "nearest_mode": "floor"}
+    factors = [after // before for after, before in zip(shape, x.shape, strict=True) if bounds(before)[0] > 0]
+    if [a * b for a, b in zip(factors, x.shape, strict=False) if isinstance(a, int)] == shape:
+        # The CPU's blocked layout has a kernel only for factors that are known in advance.
+        return node("Resize", [x, None, constant(np.array(factors), FLOAT)], shape, **settings)
     return node("Resize", [x, None, None, sizes(shape)], shape, **settings)
 
 

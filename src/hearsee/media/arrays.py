@@ -8,4 +8,5 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 Floats = NDArray[np.float32]
 Ints = NDArray[np.int64]
+Pixels = NDArray[np.uint8]
 Flags = NDArray[np.bool_]

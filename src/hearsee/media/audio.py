@@ -14,15 +14,14 @@ from hearsee.errors import HearseeWarning, MediaError, cause
 from hearsee.media.arrays import Floats
 from hearsee.media.clock import timestamp
 from hearsee.media.container import InterruptedReadError, Source, open_container
+from hearsee.media.demuxing import Decoder, stated_end
 from hearsee.media.mono import MonoConverter
 
 _JITTER = 0.2  # seconds by which timestamps may run ahead of the samples before the gap counts as real
 _SEAM_JITTER = 0.01  # the same at the start and after damage, where a gap is expected
 _LONGEST_GAP = 3600.0  # seconds; a larger jump is a broken clock and not a pause
 _LONGEST_OVERLAP = 1.0  # seconds; a clock that falls further back has restarted, as in joined files
-_SHORTFALL = 0.5  # seconds by which a header may overstate the length of a whole file
 _MOST_CHANNELS = 64  # of FFmpeg's resampler
-_MOST_FAILURES = 100  # reads in a row that fail before the rest of the file is given up
 
 
 class AudioReader:
@@ -34,15 +33,15 @@ class AudioReader:
 
     def __init__(self, source: Source, sample_rate: int) -> None:
         self._sample_rate = sample_rate
-        self._damaged_at: list[float] = []
         self._clock = 0.0  # seconds given out so far
         with ExitStack() as stack:
             self._opened = open_container(source, stack)
             self.name, container = self._opened.name, self._opened.container
-            self._track = _default_track(container, self.name)
+            self._track = default_track(container, self.name)
             self._origin = (container.start_time or 0) / av.time_base
             self._close = stack.pop_all().close
-        self._track_end = _stated_end(container, self._track, self._origin)
+        self._decoder = Decoder(self._opened, self._track, lambda: self._clock)
+        self._track_end = stated_end(container, self._track, self._origin)
         self.duration = self._track_end or (container.duration or 0) / av.time_base or None  # may be an estimate
 
     def __enter__(self) -> Self:
@@ -63,35 +62,21 @@ class AudioReader:
     def _blocks(self) -> Iterator[Floats]:
         converter = MonoConverter(self._sample_rate)
         origin, known_damage = self._origin, -1
-        for frame in self._frames():
+        for frame in self._decoder:
+            assert isinstance(frame, av.AudioFrame)
             gap = 0.0 if frame.time is None else frame.time - origin - self._clock
-            is_seam = known_damage != len(self._damaged_at)  # the first frame, or the first after damage
+            is_seam = known_damage != len(self._decoder.damaged_at)  # the first frame, or the first after damage
             if not -_LONGEST_OVERLAP < gap < _LONGEST_GAP:
                 origin += gap
             elif gap > (_SEAM_JITTER if is_seam else _JITTER):
                 if not is_seam:  # the demuxer has skipped something without a word
-                    self._note_damage()
+                    self._decoder.note_damage()
                 yield from converter.flush()
                 yield from self._silence(gap)
-            known_damage = len(self._damaged_at)
+            known_damage = len(self._decoder.damaged_at)
             self._clock += frame.samples / frame.sample_rate
             yield from converter.add(frame)
         yield from converter.flush()
-
-    def _frames(self) -> Iterator[av.AudioFrame]:
-        failures = 0
-        while failures < _MOST_FAILURES:
-            try:
-                for packet in self._opened.container.demux(self._track):
-                    failures = 0
-                    try:
-                        yield from packet.decode()
-                    except av.FFmpegError:
-                        self._note_damage()
-                return
-            except av.FFmpegError:
-                failures += 1
-                self._note_damage()
 
     def _silence(self, seconds: float) -> Iterator[Floats]:
         self._clock += seconds
@@ -99,27 +84,14 @@ class AudioReader:
         for first in range(0, samples, block):
             yield np.zeros(min(block, samples - first), np.float32)
 
-    def _note_damage(self) -> None:
-        self._damaged_at.append(self._clock)
-
     def _report_damage(self) -> None:
-        if self._damaged_at and not self._clock:
+        if self._decoder.damaged_at and not self._clock:
             raise MediaError(f"{self.name}: none of its {self._track.codec_context.name} audio can be decoded")
-        problems = []
-        if places := list(dict.fromkeys(timestamp(int(time), decimals=0) for time in self._damaged_at)):
-            more = f" and {len(places) - 5} more places" if len(places) > 5 else ""
-            problems.append(f"audio is damaged or missing at {', '.join(places[:5])}{more}")
-        if self._damaged_at and self._damaged_at[-1] == self._clock:
-            problems.append(f"nothing could be read after {timestamp(self._clock)}")
-        if self._track_end and self._clock < self._track_end - _SHORTFALL:
-            problems.append(f"cut short: the audio ends at {timestamp(self._clock)} of {timestamp(self._track_end)}")
-        elif self._opened.is_cut_short:
-            problems.append(f"cut short: the audio ends at {timestamp(self._clock)}")
-        if problems:
-            warnings.warn(f"{self.name}: {'; '.join(problems)}", HearseeWarning, stacklevel=2)
+        if problems := self._decoder.problems("audio", self._track_end):
+            warnings.warn(f"{self.name}: {problems}", HearseeWarning, stacklevel=2)
 
 
-def _default_track(container: InputContainer, name: str) -> AudioStream:
+def default_track(container: InputContainer, name: str) -> AudioStream:
     tracks = container.streams.audio
     if not tracks:
         raise MediaError(f"{name}: has no audio track")
@@ -132,19 +104,3 @@ def _default_track(container: InputContainer, name: str) -> AudioStream:
         if other is not track:
             other.discard = av.stream.Discard.all  # the demuxer then skips the video without reading it
     return track
-
-
-def _stated_end(container: InputContainer, track: AudioStream, origin: float) -> float | None:
-    """When the track ends according to a header, in seconds. None where FFmpeg could only guess from the bit rate."""
-    kind = container.format.name
-    if kind.startswith("matroska"):  # the container's length is that of its longest track
-        hours, _, rest = track.metadata.get("DURATION", "").partition(":")
-        minutes, _, seconds = rest.partition(":")
-        try:
-            return int(hours) * 3600 + int(minutes) * 60 + float(seconds) - origin
-        except ValueError:
-            return None
-    has_length_header = kind.startswith(("mov", "flac", "aiff", "wv")) or (kind == "mp3" and track.start_time)
-    if has_length_header and track.duration and track.time_base:
-        return float(((track.start_time or 0) + track.duration) * track.time_base) - origin
-    return None

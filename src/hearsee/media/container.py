@@ -32,7 +32,7 @@ class Opened:
     is_cut_short: bool  # known only for formats where FFmpeg would not notice
 
 
-def open_container(source: Source, stack: ExitStack) -> Opened:
+def open_container(source: Source, stack: ExitStack, expected: str = "audio or video") -> Opened:
     """Open `source`, and leave the closing to `stack`. A path is always a file, never a URL or an FFmpeg protocol."""
     if isinstance(source, str | os.PathLike):
         name = os.fspath(source)
@@ -55,7 +55,7 @@ def open_container(source: Source, stack: ExitStack) -> Opened:
         raise KeyboardInterrupt from None
     except av.FFmpegError as error:
         hint = "an MP4 file without its index, so it was probably cut short" if head[4:8] == b"ftyp" else None
-        raise MediaError(f"{name}: {hint or 'not audio or video that FFmpeg can read'}") from error
+        raise MediaError(f"{name}: {hint or f'not {expected} that FFmpeg can read'}") from error
     except (OSError, ValueError) as error:
         hint = "; URLs are not fetched, so download it first" if "://" in name else ""
         raise MediaError(f"{name}: {cause(error)}{hint}") from error

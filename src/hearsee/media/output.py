@@ -3,22 +3,39 @@
 import os
 import shutil
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from hearsee.errors import MediaError, cause
 
+File = str | os.PathLike[str] | int  # a path or an open file descriptor
 
-def check_output(path: Path, inputs: Iterable[Path | int] = ()) -> None:
-    """Refuse, before any work is done, an output that cannot be written or that is one of `inputs`.
 
-    An input is a path or an open file descriptor. Links to an input count as that input.
+def check_output(path: Path, inputs: Iterable[File] = ()) -> None:
+    check_outputs([path], inputs)
+
+
+def check_outputs(paths: Iterable[Path], inputs: Iterable[File]) -> None:
+    """Refuse, before any work is done, outputs that cannot be written, are among `inputs` or would replace each other.
+
+    Links to an input count as that input.
     """
+    read, written = set(map(_identity, inputs)), set()
+    for path in paths:
+        _check(path, read)
+        if path.resolve() in written:
+            raise MediaError(f"{path}: is named for two outputs")
+        written.add(path.resolve())
+
+
+def _check(path: Path, inputs: set[tuple[int, int] | None]) -> None:
     try:
         if path.is_dir():
             raise MediaError(f"{path}: is a folder; name a file in it")
         if path.exists():
-            if any(_is_same_file(path, source) for source in inputs):
+            if _identity(path) in inputs:
                 raise MediaError(f"{path}: is the input, and will not be overwritten")
             if not os.access(path, os.W_OK):
                 raise MediaError(f"{path}: is read-only")
@@ -34,15 +51,19 @@ def check_output(path: Path, inputs: Iterable[Path | int] = ()) -> None:
 
 
 def write_atomically(path: Path, content: bytes) -> None:
-    """After a crash or a full disk, `path` holds either its old content or all of the new."""
+    with atomic_file(path) as file:
+        file.write(content)
+
+
+@contextmanager
+def atomic_file(path: Path) -> Iterator[BinaryIO]:
+    """After an error, a crash or a full disk, `path` holds either its old content or all that the block wrote."""
     try:
-        for stream in (1, 2):  # /dev/stdout may lead to a log that others are writing too
-            if _is_same_file(path, stream):
-                with open(stream, "wb", closefd=False) as file:
-                    file.write(content)
-                return
-        if path.exists() and not path.is_file():  # a pipe or a device must not be replaced
-            path.write_bytes(content)
+        # /dev/stdout may lead to a log that others are writing too, and a pipe or a device must not be replaced.
+        stream = next((one for one in (1, 2) if (own := _identity(one)) and own == _identity(path)), None)
+        if stream or (path.exists() and not path.is_file()):
+            with open(stream or path, "wb", closefd=not stream) as file:
+                yield file
             return
         target = path.resolve()  # write through a link, as editors do
         draft = target.with_name(f".hearsee-{uuid.uuid4().hex}.tmp")
@@ -50,7 +71,7 @@ def write_atomically(path: Path, content: bytes) -> None:
             with draft.open("xb") as file:
                 if target.exists():
                     shutil.copymode(target, draft)
-                file.write(content)
+                yield file
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(target)
@@ -60,8 +81,9 @@ def write_atomically(path: Path, content: bytes) -> None:
         raise MediaError(f"{path}: cannot be written: {cause(error)}") from error
 
 
-def _is_same_file(path: Path, other: Path | int) -> bool:
+def _identity(file: File) -> tuple[int, int] | None:
     try:
-        return os.path.samestat(path.stat(), os.stat(other))  # noqa: PTH116  (it may be a descriptor)
-    except OSError:
-        return False
+        status = os.stat(file)  # noqa: PTH116  (it may be a descriptor)
+    except (OSError, ValueError):
+        return None
+    return status.st_dev, status.st_ino

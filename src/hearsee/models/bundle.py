@@ -1,7 +1,8 @@
 """From a `.pte` file, a manifest, a folder or a hub id to the local files of a bundle's variants."""
 
 import os
-from dataclasses import astuple, dataclass, field
+import re
+from dataclasses import astuple, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -25,42 +26,58 @@ class Bundle:
     variant: "Variant | None" = None
     offered: "list[Variant]" = field(default_factory=list)  # all variants, this one too
     card_license: str | None = None
+    is_new: bool = False  # it has just been downloaded
 
     @property
     def license(self) -> str | None:
         return (self.variant and self.variant.manifest.license) or self.card_license
 
 
-def open_bundle(source: str | os.PathLike[str], options: VariantOptions) -> Bundle:
-    """Of a bundle on the hub, only the chosen variant and its side files are downloaded."""
-    return open_variants(source, options, only_best=True)[0]
+@dataclass(frozen=True)
+class _Choice:
+    options: VariantOptions
+    only_best: bool
+    word: str
 
 
-def open_variants(source: str | os.PathLike[str], options: VariantOptions, *, only_best: bool = False) -> list[Bundle]:
+def open_bundle(source: str | os.PathLike[str], options: VariantOptions, word: str = "") -> Bundle:
+    """Of a bundle on the hub, only the chosen variant and its side files are downloaded.
+
+    If some files have `word` in their path, as one file for each size of image has, the others do not count.
+    """
+    return _opened(source, _Choice(options, True, word))[0]
+
+
+def open_variants(source: str | os.PathLike[str], options: VariantOptions) -> list[Bundle]:
     """All that the options allow, best first."""
-    name = os.path.expanduser(source)  # noqa: PTH111  (Path's raises on an unknown ~user)
+    return _opened(source, _Choice(options, False, ""))
+
+
+def _opened(source: str | os.PathLike[str], choice: _Choice) -> list[Bundle]:
+    name, revision = os.path.expanduser(source), choice.options.revision  # noqa: PTH111  (Path's raises on ~nobody)
     if os.path.lexists(name):
-        if options.revision:
+        if revision:
             raise ModelError(f"{name}: is on this computer, and only a bundle on the hub has revisions")
         path = Path(os.path.abspath(name))  # noqa: PTH100  (not resolved: the hub's cache is made of links)
-        return _local(str(path), path, options, only_best)
+        return _local(str(path), path, choice)
     if not isinstance(source, str) or not is_hub_id(name) or name.endswith((".pte", ".json")):
         raise ModelError(f"{name}: no such file or folder, and not a hub id (owner/name)")
-    note = Download.note_path(name, repr((*astuple(options), only_best)))
-    if not (download := Download.read(note)):
+    note = Download.note_path(name, repr((*astuple(choice.options), choice.only_best)) + choice.word)
+    if not (download := (known := Download.read(note))):
         from hearsee.models.bundle_download import download_bundle  # the hub client is slow to import
 
         def choose(folder: Path) -> "list[Variant]":
             offered = _offered(folder)[1]
-            return offered and _chosen(name, offered, options, only_best)
+            return offered and _chosen(name, offered, choice)
 
-        download = download_bundle(name, options.revision, choose).noted(note)
-    return _local(name, Path(download.folder), options, only_best, download.license)
+        download = download_bundle(name, revision, choose).noted(note)
+    found = _local(name, Path(download.folder), choice)
+    return [replace(one, card_license=download.license, is_new=not known) for one in found]
 
 
-def _local(name: str, path: Path, options: VariantOptions, only_best: bool, license: str | None = None) -> list[Bundle]:
+def _local(name: str, path: Path, choice: _Choice) -> list[Bundle]:
     if not path.is_dir() and path.suffix.lower() != ".json":
-        _refuse_choice(name, options)
+        _refuse_choice(name, choice.options)
         return [Bundle(name, path.parent, {"": path})]
     try:
         root, offered = _offered(path)
@@ -69,14 +86,17 @@ def _local(name: str, path: Path, options: VariantOptions, only_best: bool, lice
     except OSError as error:
         raise ModelError(f"{name}: {cause(error)}") from error
     if not offered:
-        _refuse_choice(name, options)
-        return [Bundle(name, folder, {"": Path(_only_program(name, list(map(str, loose))))}, card_license=license)]
+        _refuse_choice(name, choice.options)
+        loose = [one for one in loose if _mentions(one.name, choice.word)] or loose
+        return [Bundle(name, folder, {"": Path(_only_program(name, list(map(str, loose))))})]
     return [
-        Bundle(
-            name, root, {component: root / part.path for component, part in one.parts.items()}, one, offered, license
-        )
-        for one in _chosen(name, offered, options, only_best)
+        Bundle(name, root, {component: root / part.path for component, part in one.parts.items()}, one, offered)
+        for one in _chosen(name, offered, choice)
     ]
+
+
+def _mentions(path: str, word: str) -> bool:
+    return bool(word) and word in re.split("[^0-9A-Za-z]", path)
 
 
 def _offered(path: Path) -> tuple[Path, "list[Variant]"]:
@@ -101,9 +121,12 @@ def _offered(path: Path) -> tuple[Path, "list[Variant]"]:
     ]
 
 
-def _chosen(name: str, offered: "list[Variant]", options: VariantOptions, only_best: bool) -> "list[Variant]":
+def _chosen(name: str, offered: "list[Variant]", choice: _Choice) -> "list[Variant]":
     from hearsee.models.manifest import FLOATS, short_precision
 
+    options, only_best = choice.options, choice.only_best
+    parts = [{key: part for key, part in one.parts.items() if _mentions(part.path, choice.word)} for one in offered]
+    offered = [replace(one, parts=its) for one, its in zip(offered, parts, strict=True) if its] or offered
     precision = None if options.precision == "auto" else short_precision(options.precision)
     for what, wanted in {"size": options.size, "backend": options.backend, "precision": precision}.items():
         present = sorted({getattr(one, what) for one in offered})

@@ -5,12 +5,14 @@ from dataclasses import replace
 
 from hearsee.graphs import layers
 from hearsee.graphs import movement as move
+from hearsee.graphs.demands import fixed
 from hearsee.graphs.layers import Window
 from hearsee.graphs.rewrites.layout import slice_limits, with_operands
 from hearsee.graphs.rewrites.walk import Outputs, Rule, is_elementwise, users_in
 from hearsee.graphs.tensor import FLOAT, Tensor
 
 _BLOCK = 16  # channels, on the widest vectors
+_MOST_ADDED = 1.5  # channels that are added to again, for each that joining would copy
 _DEEPEST = 8  # operators between a slice and its convolutions
 
 
@@ -64,6 +66,8 @@ def _part_by_part(x: Tensor) -> Tensor | None:
         return None
     parts = [one for one in x[0].inputs if one]
     if any(one.shape[1] % _BLOCK != 0 for one in parts):
+        return None
+    if (len(parts) - 1) * fixed(x.shape[1]) > _MOST_ADDED * fixed(x[0].shape[1]) and not any(map(_is_enlarged, parts)):
         return None
     total: Tensor | None = None
     for part, end in zip(parts, itertools.accumulate(one.shape[1] for one in parts), strict=True):

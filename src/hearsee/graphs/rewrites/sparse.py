@@ -6,8 +6,7 @@ this structure alone.
 """
 
 from functools import cache
-
-import numpy as np
+from typing import Any
 
 from hearsee.graphs import layers
 from hearsee.graphs import movement as move
@@ -15,7 +14,7 @@ from hearsee.graphs.rewrites.convolutions import bias_of, is_plain_convolution, 
 from hearsee.graphs.rewrites.layout import slice_limits, with_operands, with_rank
 from hearsee.graphs.rewrites.walk import Outputs, is_elementwise
 from hearsee.graphs.sizes import Dim, product
-from hearsee.graphs.tensor import LONG, Tensor, apply, cast, compare, constant, node, ordered, tensor
+from hearsee.graphs.tensor import LONG, Tensor, apply, cast, compare, node, ordered, sizes, tensor
 
 _LARGEST_SHARE = 0.15  # of the cells; past it their neighbours are most of the image, and gathering costs more
 
@@ -68,7 +67,7 @@ class Picker:
     def __init__(self, dense: set[Tensor]) -> None:
         self._dense = dense
         # Branches share their cells, and so the work of finding neighbours.
-        self.picked, self._rows, self._levels = cache(self._picked), cache(self._rows_at), cache(_by_level)
+        self.picked, self.rows, self._levels = cache(self._picked), cache(self._rows_at), cache(_by_level)
         self._patches = cache(self._patches_at)
         self._neighbours, self._distinct = cache(_neighbours), cache(_distinct)
 
@@ -94,7 +93,7 @@ class Picker:
             if x[0].shape[-1:] == x.shape[-1:]:
                 return move.reshape(self.picked(x[0], x[0].rank - 1, cells), shape)
             if x[0].rank == 4 and x[0].shape[0] == 1 and product(x[0].shape[2:]) == x.shape[-1]:
-                return move.reshape(move.swap(self._rows(x[0], cells)), shape)
+                return move.reshape(move.swap(self.rows(x[0], cells)), shape)
         return move.take(x, axis, cells)
 
     def _joined(self, parts: list[Tensor], along: int, axis: int, cells: Tensor) -> Tensor:
@@ -111,49 +110,49 @@ class Picker:
                 one and (one.shape == image.shape or not one.rank) for one in image.inputs
             ):
                 return with_operands(
-                    image, [self._rows(one, cells) if one and one.rank else one for one in image.inputs]
+                    image, [self.rows(one, cells) if one and one.rank else one for one in image.inputs]
                 )
             if is_plain_convolution(image) and image.attributes["group"] == 1:
                 if is_pointwise(image):
-                    patches = self._rows(image[0], cells)
+                    patches = self.rows(image[0], cells)
                 else:
                     patches = self._patches(image[0], self._neighbours(_grid(image), cells))
                 weight = move.reshape(move.transpose(image[1], [0, 2, 3, 1]), [image.shape[1], -1])
                 return layers.linear(patches, weight, bias_of(image))
-        return move.take(_all_rows(image), 0, cells)
+        return move.take(all_rows(image), 0, cells)
 
     def _patches_at(self, image: Tensor, neighbours: Tensor) -> Tensor:
         """(cells, taps * channels). A neighbour past the last cell stands for the padding."""
         area, (count, taps) = product(image.shape[2:]), neighbours.shape
         if image in self._dense:
-            rows = _all_rows(image)
+            rows = all_rows(image)
         else:
             needed, neighbours = self._distinct(neighbours, area)
-            rows = self._rows(image, needed)
+            rows = self.rows(image, needed)
         padded = move.concat([rows, move.full([1, image.shape[1]], 0, rows.dtype)], 0)
         return move.reshape(move.take(padded, 0, neighbours), [count, taps * image.shape[1]])
 
 
-def _all_rows(image: Tensor) -> Tensor:
+def all_rows(image: Tensor) -> Tensor:
     return move.reshape(move.transpose(image, [0, 2, 3, 1]), [-1, image.shape[1]])
 
 
-def _grid(layer: Tensor) -> tuple[tuple[int, ...], ...]:
-    return (layer[0].shape[2:], *map(tuple, vars(window_of(layer)).values()))
+def _grid(layer: Tensor) -> tuple[tuple[Any, ...], ...]:
+    return (layer[0].shape[2:], layer.shape[2:], *map(tuple, vars(window_of(layer)).values()))
 
 
-def _neighbours(grid: tuple[tuple[int, ...], ...], cells: Tensor) -> Tensor:
+def _neighbours(grid: tuple[tuple[Any, ...], ...], cells: Tensor) -> Tensor:
     """(cells, taps): the cells of the input that each cell of a convolution's output reads."""
-    (height, width), kernel, strides, before, after, dilations = grid
-    numbers = np.pad(
-        np.arange(height * width).reshape(height, width),
-        [*zip(before, after, strict=True)],
-        constant_values=height * width,
+    (height, width), (_, columns), kernel, strides, before, after, dilations = grid
+    numbers = move.pad(
+        move.reshape(move.arange(0, height * width), [height, width]), before, after, value=height * width
     )
-    spans = layers.Window(kernel, strides, before, after, dilations).spans
-    windows = np.lib.stride_tricks.sliding_window_view(numbers, spans)
-    table = windows[:: strides[0], :: strides[1], :: dilations[0], :: dilations[1]].reshape(-1, kernel[0] * kernel[1])
-    return move.take(constant(table, LONG), 0, cells)
+    pitch = numbers.shape[1]
+    taps = [
+        row * dilations[0] * pitch + column * dilations[1] for row in range(kernel[0]) for column in range(kernel[1])
+    ]
+    corners = cells / columns * (strides[0] * pitch - strides[1] * columns) + cells * strides[1]
+    return move.take(move.reshape(numbers, [-1]), 0, move.unsqueeze(corners, 1) + sizes(taps))
 
 
 def _distinct(neighbours: Tensor, area: Dim) -> tuple[Tensor, Tensor]:

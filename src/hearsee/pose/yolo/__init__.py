@@ -1,0 +1,1 @@
+"""Ultralytics' pose networks: finding their files, rewriting their graphs and calling them."""

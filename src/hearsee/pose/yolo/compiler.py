@@ -1,0 +1,124 @@
+"""Compiles a pose network: rewrite it, and keep the result only if it agrees with the untouched graph."""
+
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from hearsee.engine.optimiser import optimise
+from hearsee.engine.placement import Build
+from hearsee.engine.session import Session
+from hearsee.errors import HearseeError, ModelError, cause
+from hearsee.graphs.demands import fixed, noting
+from hearsee.graphs.faults import blaming
+from hearsee.graphs.rewrites import Target, rewritten
+from hearsee.graphs.rewrites.halves import in_float16
+from hearsee.graphs.rewrites.walk import Outputs
+from hearsee.graphs.writer import write
+from hearsee.media.arrays import Pixels
+from hearsee.pose.results import People
+from hearsee.pose.yolo.about import About, Head
+from hearsee.pose.yolo.agreement import gap_between, trial_canvas
+from hearsee.pose.yolo.calibration import Calibration
+from hearsee.pose.yolo.graphs import Graphs, Level, inputs_of, possible_heads
+from hearsee.pose.yolo.network import (
+    DENSE,
+    SPARSE,
+    TRUNK,
+    UNTOUCHED,
+    WHOLE,
+    Network,
+    StagedNetwork,
+    UntouchedNetwork,
+    WholeNetwork,
+)
+from hearsee.pose.yolo.original import Original, read_original
+from hearsee.pose.yolo.sources import NetworkFile
+
+_KEYPOINT_RULES = ((2, 0), (1, 0.5))  # the gain and shift of YOLOv8 and YOLO11, and those of YOLO26
+
+
+def compile_network(
+    file: NetworkFile, size: int | None, folder: Path, build: Build, calibration: Calibration | None, threads: int
+) -> None:
+    with tempfile.TemporaryDirectory(dir=folder) as name:
+        scratch = Path(name)
+        original = read_original(file, size, scratch)
+        canvas = trial_canvas(*original.about.exported[1:])
+        reference = run_untouched(file, scratch, original.about, canvas, threads)
+        attempt = _Attempt(original, folder, scratch, build, threads)
+        with suppress(HearseeError), blaming(file.path):
+            for levels in possible_heads(original):
+                if about := attempt.verified(levels, canvas, reference):
+                    about.save(folder)
+                    return
+        for path in [path for path in folder.iterdir() if path.is_file()]:
+            path.unlink()
+        for path in scratch.glob(f"{Path(UNTOUCHED).stem}.*"):
+            path.rename(folder / path.name)
+        original.about.save(folder)
+
+
+def run_untouched(file: NetworkFile, folder: Path, about: About, canvas: Pixels, threads: int) -> People:
+    try:
+        return UntouchedNetwork(Session(folder / UNTOUCHED, threads, pack=False), about)(canvas, -1, 0)
+    except Exception as error:  # the runtime's exceptions share no base class
+        raise ModelError(f"{file.path}: cannot be run: {cause(error).rpartition('cannot be loaded: ')[2]}") from error
+
+
+class _Attempt:
+    def __init__(self, original: Original, folder: Path, scratch: Path, build: Build, threads: int) -> None:
+        self._original, self._folder, self._scratch = original, folder, scratch
+        self._build, self._threads = build, threads
+
+    @noting()
+    def verified(self, levels: Sequence[Level], canvas: Pixels, reference: People) -> About | None:
+        """Writes the graphs for this head, and describes them if they find what the untouched graph does."""
+        head = Head([one.stride for one in levels], fixed(levels[0].box.shape[1]) // 4, 0, 0)
+        about = replace(self._original.about, head=head)
+        graphs = Graphs(self._original, levels, np.float32 if self._build.gpu else np.uint8)
+        network = self._for_gpu(graphs, about) if self._build.gpu else self._for_cpu(graphs, about)
+        try:
+            logits, rows = network.tensors(canvas).values()
+            if not _is_consistent(network, head.strides[-1]):
+                return None
+        except Exception:  # the runtime's exceptions share no base class
+            return None
+        for gain, shift in _KEYPOINT_RULES:
+            about = replace(about, head=replace(head, gain=gain, shift=shift))
+            found = about.from_cells(np.arange(len(logits)), logits, rows, *canvas.shape[1:])
+            if gap_between(reference, found).is_within(max(canvas.shape)):
+                if self._build.half:
+                    self._write(WHOLE, in_float16(rewritten(graphs.whole(), self._gpu_target)), None)
+                return about
+        return None
+
+    @property
+    def _gpu_target(self) -> Target:
+        return "gpu" if self._build.kernels == "fused" else "standard"
+
+    def _for_gpu(self, graphs: Graphs, about: About) -> Network:
+        self._write(WHOLE, rewritten(graphs.whole(), self._gpu_target), None)
+        return WholeNetwork(Session(self._folder / WHOLE, self._threads, pack=False), about)
+
+    def _for_cpu(self, graphs: Graphs, about: About) -> Network:
+        stages = {TRUNK: graphs.trunk(), SPARSE: graphs.branches(sparse=True), DENSE: graphs.branches(sparse=False)}
+        for name, outputs in stages.items():
+            self._write(name, rewritten(outputs, "cpu"), self._scratch / name)
+        return StagedNetwork(self._folder, about, self._threads)
+
+    def _write(self, name: str, outputs: Outputs, draft: Path | None) -> None:
+        """With a `draft`, the runtime's optimiser then suits the graph to this CPU."""
+        write(draft or self._folder / name, inputs_of(outputs), outputs)
+        if draft:
+            optimise(draft, self._folder / name, for_this_cpu=True)
+
+
+def _is_consistent(network: Network, step: int) -> bool:
+    """Whether a few cells get the same rows as when all are computed, on a canvas that is not square."""
+    logits, rows = network.logits(trial_canvas(4 * step, 7 * step))
+    every, few = rows(np.arange(len(logits))), np.unique([*range(0, len(logits), 13), len(logits) - 1])
+    return bool(np.abs(rows(few) - every[few]).max() <= 1e-3 * np.abs(every).max())
