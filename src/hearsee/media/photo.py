@@ -2,9 +2,10 @@
 
 import io
 import os
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import BinaryIO, TypeAlias
+from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
@@ -13,6 +14,7 @@ from hearsee.errors import MediaError, cause
 from hearsee.media.arrays import Array, Pixels
 from hearsee.media.output import atomic_file
 from hearsee.media.picture import MOST_PIXELS, Picture, check_size
+from hearsee.media.scaling import scale_bilinear
 
 PhotoSource: TypeAlias = str | os.PathLike[str] | BinaryIO | Image.Image | Array
 
@@ -33,19 +35,67 @@ PHOTO_SUFFIXES = {suffix: name for name, suffixes in _FORMATS.items() for suffix
 HEIF_BRANDS = (b"ftypheic", b"ftypheix", b"ftypmif1")
 _BACKDROP = 114  # for wholly transparent pixels, whose stored colour nobody sees
 _QUALITY = 90
+_LARGE, _SPARE = 4, 1.5  # times the wanted size: from which a JPEG is decoded smaller, and what is left of it at least
 
 
 class Photo(Picture):
     """It is read when it is first needed, and so by whichever thread works on it."""
 
     def __init__(self, source: PhotoSource) -> None:
-        self._given, self._pixels = source, None if not isinstance(source, np.ndarray) else _from_array(source)
+        if not (isinstance(source, str | os.PathLike | Image.Image | np.ndarray) or _is_binary_file(source)):
+            raise MediaError(f"expected a path, a binary file, a PIL image or an array, not {type(source).__name__}")
         self.source = os.fspath(source) if isinstance(source, str | os.PathLike) else None
+        self._given, self._name = source, self.source or str(getattr(source, "name", "the image"))
+        self._pixels = _from_array(source) if isinstance(source, np.ndarray) else None
+        self._jpeg: tuple[bytes, tuple[int, int]] | None = None  # a file that is not decoded yet, and its size
+
+    @property
+    def size(self) -> tuple[int, int]:
+        self._read()
+        return self._jpeg[1] if self._jpeg else super().size
 
     def pixels(self) -> Pixels:
+        self._read()
         if self._pixels is None:
-            self._pixels = _read(self._given, self.source or str(getattr(self._given, "name", "the image")))
+            self._pixels = self._decoded_jpeg(1)
         return self._pixels
+
+    def scale_into(self, planes: Pixels) -> None:
+        """A large JPEG is decoded at a fraction of its size, in a fraction of the time."""
+        (width, height), factor = self.size, self.size[0] / planes.shape[2]
+        fitting = [
+            one for one in (8, 4, 2) if factor >= max(_LARGE, _SPARE * one) and not (width % one or height % one)
+        ]
+        scale_bilinear(self._decoded_jpeg(fitting[0]) if self._jpeg and fitting else self.pixels(), planes)
+
+    def _read(self) -> None:
+        if self._pixels is not None or self._jpeg:
+            return
+        with _explained(self._name), ExitStack() as stack:
+            given: Any = self._given
+            if isinstance(given, Image.Image):
+                self._pixels = _from_image(given, self._name)
+                return
+            file = stack.enter_context(Path(self.source).open("rb")) if self.source is not None else given
+            file = file if hasattr(file, "seekable") and file.seekable() else io.BytesIO(file.read())
+            image = stack.enter_context(_opened(file, self._name))
+            if image.format not in ("JPEG", "MPO"):
+                self._pixels = _from_image(image, self._name)
+                return
+            check_size(self._name, *image.size)
+            is_sideways = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+            file.seek(0)
+            self._jpeg = file.read(), image.size[::-1] if is_sideways else image.size
+
+    def _decoded_jpeg(self, divisor: int) -> Pixels:
+        assert self._jpeg
+        with _explained(self._name), Image.open(io.BytesIO(self._jpeg[0]), formats=["JPEG"]) as image:
+            image.draft(None, (image.width // divisor, image.height // divisor))
+            return _from_image(image, self._name)
+
+
+def _is_binary_file(source: object) -> bool:
+    return hasattr(source, "read") and not isinstance(source, io.TextIOBase)
 
 
 def photo_format(head: bytes) -> str | None:
@@ -60,18 +110,10 @@ def photo_format(head: bytes) -> str | None:
     return None
 
 
-def _read(source: PhotoSource, name: str) -> Pixels:
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
     try:
-        with ExitStack() as stack:
-            if isinstance(source, Image.Image):
-                return _from_image(source, name)
-            if isinstance(source, str | os.PathLike):
-                source = stack.enter_context(Path(source).open("rb"))
-            if not hasattr(source, "read") or isinstance(source, io.TextIOBase | np.ndarray):
-                raise MediaError(
-                    f"expected a path, a binary file, a PIL image or an array, not {type(source).__name__}"
-                )
-            return _from_image(stack.enter_context(_opened(source, name)), name)
+        yield
     except Image.DecompressionBombError:
         raise MediaError(f"{name}: has more pixels than the limit of {MOST_PIXELS:,}") from None
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:  # Pillow's decoders raise all of these
@@ -82,7 +124,6 @@ def _read(source: PhotoSource, name: str) -> Pixels:
 
 
 def _opened(file: BinaryIO, name: str) -> Image.Image:
-    file = file if hasattr(file, "seekable") and file.seekable() else io.BytesIO(file.read())
     file.seek(0)
     if not (head := file.read(16)):
         raise MediaError(f"{name}: is empty")

@@ -21,7 +21,7 @@ from hearsee.media.picture import Picture, Timing, check_size
 
 _USUAL_RATE = 25  # frames a second, for a stream that says nothing of its timing
 _KEY_FRAME_GAP = 10  # seconds; few encoders leave more
-_SCALING = Interpolation.BILINEAR | Interpolation.FULL_CHR_H_INT
+_SCALING = Interpolation.AREA | Interpolation.FULL_CHR_H_INT  # the nearest to how photos are scaled
 
 _own = threading.local()  # converters: making one takes longer than using it, and threads cannot share one
 

@@ -55,7 +55,7 @@ class PoseEstimator:
         samples = None if calibration is None else Calibration(list(inputs_in(calibration)))
         self._threads, self._file = usable_threads(settings.threads), find_network(model, settings)
         self._family = PoseFamily(self._file, settings.size, samples, self._threads, notify)
-        precision = "float16" if settings.precision == "auto" else settings.precision
+        precision = "float16" if settings.precision == "auto" else settings.precision  # which is float32 on the CPU
         self._placement = Placement(self._family, EngineOptions(device, settings.threads, precision))
         self._about = about = self._placement.current()[0].about
         self._limit = about.limit(settings.size)

@@ -13,15 +13,14 @@ import numpy as np
 import onnx
 
 from hearsee.engine.cores import usable_threads
-from hearsee.engine.gpu import BUFFER_BYTES
 from hearsee.engine.optimiser import optimise
 from hearsee.engine.placement import Build
 from hearsee.engine.session import Session
 from hearsee.errors import HearseeError, ModelError
-from hearsee.graphs.demands import fixed, is_of_axes
+from hearsee.graphs.demands import fixed
 from hearsee.graphs.faults import blaming
+from hearsee.graphs.gpu_limits import outgrowing, unfit_for_gpu
 from hearsee.graphs.rewrites import Target, rewritten
-from hearsee.graphs.sizes import bounds, product
 from hearsee.graphs.tensor import ordered
 from hearsee.graphs.writer import write
 from hearsee.programs.agreement import disagreement, trial_of
@@ -90,30 +89,13 @@ def prepared(translation: Translation, folder: Path) -> About:
         if buffer.initial is not None:
             np.save(folder / f"{buffer.name}.npy", np.ascontiguousarray(buffer.initial, buffer.before.dtype))
     buffers = {one.name: (one.before.dtype.name, list(map(fixed, one.before.shape))) for one in translation.buffers}
-    tensors = ordered(translation.outputs.values())
     sources = {name: ordered([one]) for name, one in translation.outputs.items()}
     rounded, chosen = (
         [name for name, its in sources.items() if kinds & {one.kind for one in its}] for kinds in (_ROUNDING, _CHOOSING)
     )
     picks = ((name, one) for name, its in sources.items() for one in its if one.kind == "TopK")
     ranked = {name: k for name, one in picks if isinstance(k := one.shape[one.attributes["axis"]], int)}
-    totals = dict.fromkeys(product(one.shape) * one.dtype.itemsize for one in tensors)
-    large = [one for one in totals if is_of_axes(one) and bounds(one)[1] > BUFFER_BYTES]
-    return About(translation.signature, buffers, rounded, chosen, ranked, large)
-
-
-def unfit_for_gpu(path: Path) -> list[str]:
-    """The nodes that the WebGPU plug-in accepts, and then fails on or, for TopK among infinities, gets wrong."""
-
-    def is_unfit(node: onnx.NodeProto) -> bool:
-        attributes = {one.name: one for one in node.attribute}
-        if node.op_type == "Conv":
-            return len(attributes["kernel_shape"].ints) == 3 and attributes["group"].i > 1
-        if node.op_type == "Resize":
-            return "antialias" in attributes and attributes["antialias"].i == 1
-        return node.op_type == "TopK" or (node.op_type == "MaxPool" and len(node.output) > 1)
-
-    return [node.name for node in onnx.load(path, load_external_data=False).graph.node if is_unfit(node)]
+    return About(translation.signature, buffers, rounded, chosen, ranked, outgrowing(translation.outputs.values()))
 
 
 def load_plain(path: Path, source: Source, threads: int) -> Session:

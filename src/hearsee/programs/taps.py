@@ -11,11 +11,12 @@ import numpy as np
 from hearsee.engine.cores import usable_threads
 from hearsee.engine.devices import CPU, Device
 from hearsee.engine.trace import Trace
+from hearsee.graphs.gpu_limits import unfit_for_gpu
 from hearsee.graphs.layers import reduce
 from hearsee.graphs.tensor import Tensor, apply, compare, where
 from hearsee.graphs.writer import write
 from hearsee.programs.compiled import GRAPH, Graph
-from hearsee.programs.compiler import load_plain, prepared, unfit_for_gpu
+from hearsee.programs.compiler import load_plain, prepared
 from hearsee.programs.source import Source
 from hearsee.pte.frame import Step
 from hearsee.pte.translation import translate

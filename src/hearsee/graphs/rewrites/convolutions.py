@@ -67,7 +67,7 @@ def _part_by_part(x: Tensor) -> Tensor | None:
     parts = [one for one in x[0].inputs if one]
     if any(one.shape[1] % _BLOCK != 0 for one in parts):
         return None
-    if (len(parts) - 1) * fixed(x.shape[1]) > _MOST_ADDED * fixed(x[0].shape[1]) and not any(map(_is_enlarged, parts)):
+    if (len(parts) - 1) * fixed(x.shape[1]) > _MOST_ADDED * fixed(x[0].shape[1]) and not any(map(is_enlarged, parts)):
         return None
     total: Tensor | None = None
     for part, end in zip(parts, itertools.accumulate(one.shape[1] for one in parts), strict=True):
@@ -79,12 +79,12 @@ def _part_by_part(x: Tensor) -> Tensor | None:
 
 def _before_enlarging(x: Tensor) -> Tensor | None:
     """A pointwise convolution of an enlarged image is the enlarged convolution, at a quarter of the work."""
-    if not is_plain_convolution(x) or not is_pointwise(x) or not _is_enlarged(x[0]):
+    if not is_plain_convolution(x) or not is_pointwise(x) or not is_enlarged(x[0]):
         return None
     return _enlarged(layers.convolve(x[0][0], x[1], bias_of(x), window_of(x), 1), x)
 
 
-def _is_enlarged(x: Tensor) -> bool:
+def is_enlarged(x: Tensor) -> bool:
     return x.kind == "Resize" and x.attributes["mode"] == "nearest"
 
 
@@ -102,7 +102,7 @@ def split_outputs(outputs: Outputs) -> dict[Tensor, Tensor]:
         if is_plain_convolution(x) and x.attributes["group"] == 1:
             weights = tuple(move.cut(one, 0, start, end) for one in x.inputs[1:] if one)
             return replace(x, inputs=(x[0], *weights), shape=tuple(move.with_dim(x.shape, 1, end - start)))
-        if _is_enlarged(x):
+        if is_enlarged(x):
             return (small := channels(x[0], start, end, depth + 1)) and _enlarged(small, x)
         if not is_elementwise(x) or any(not one or one.shape != x.shape for one in x.inputs):
             return None

@@ -52,6 +52,10 @@ class About:
     def is_nms_free(self) -> bool:
         return self.layout in ("rows", "bundle")
 
+    @property
+    def row_width(self) -> int:
+        return 4 * (self.head.bins if self.head else 1) + len(self.keypoint_names) * self.keypoint_values
+
     @cached_property
     def skeleton(self) -> Skeleton:
         return Skeleton(tuple(self.keypoint_names))

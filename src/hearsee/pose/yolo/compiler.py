@@ -1,5 +1,6 @@
 """Compiles a pose network: rewrite it, and keep the result only if it agrees with the untouched graph."""
 
+import itertools
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,10 +13,13 @@ from hearsee.engine.optimiser import optimise
 from hearsee.engine.placement import Build
 from hearsee.engine.session import Session
 from hearsee.errors import HearseeError, ModelError, cause
+from hearsee.graphs import sizes
 from hearsee.graphs.demands import fixed, noting
 from hearsee.graphs.faults import blaming
+from hearsee.graphs.gpu_limits import outgrowing, unfit_for_gpu
 from hearsee.graphs.rewrites import Target, rewritten
 from hearsee.graphs.rewrites.halves import in_float16
+from hearsee.graphs.rewrites.int8 import Quantiser
 from hearsee.graphs.rewrites.walk import Outputs
 from hearsee.graphs.writer import write
 from hearsee.media.arrays import Pixels
@@ -25,8 +29,6 @@ from hearsee.pose.yolo.agreement import gap_between, trial_canvas
 from hearsee.pose.yolo.calibration import Calibration
 from hearsee.pose.yolo.graphs import Graphs, Level, inputs_of, possible_heads
 from hearsee.pose.yolo.network import (
-    DENSE,
-    SPARSE,
     TRUNK,
     UNTOUCHED,
     WHOLE,
@@ -34,6 +36,7 @@ from hearsee.pose.yolo.network import (
     StagedNetwork,
     UntouchedNetwork,
     WholeNetwork,
+    branches_file,
 )
 from hearsee.pose.yolo.original import Original, read_original
 from hearsee.pose.yolo.sources import NetworkFile
@@ -49,17 +52,28 @@ def compile_network(
         original = read_original(file, size, scratch)
         canvas = trial_canvas(*original.about.exported[1:])
         reference = run_untouched(file, scratch, original.about, canvas, threads)
-        attempt = _Attempt(original, folder, scratch, build, threads)
+        builder, found = _Builder(original, folder, scratch, build, threads), None
         with suppress(HearseeError), blaming(file.path):
-            for levels in possible_heads(original):
-                if about := attempt.verified(levels, canvas, reference):
-                    about.save(folder)
-                    return
-        for path in [path for path in folder.iterdir() if path.is_file()]:
-            path.unlink()
-        for path in scratch.glob(f"{Path(UNTOUCHED).stem}.*"):
-            path.rename(folder / path.name)
-        original.about.save(folder)
+            found = next(
+                filter(None, (builder.verified(one, canvas, reference) for one in possible_heads(original))), None
+            )
+        if found and calibration:
+            builder.quantise(*found, calibration, size)
+        elif calibration:
+            raise ModelError(
+                f"{file.path}: int8 needs a float model whose layers hearsee knows; leave precision at auto"
+            )
+        about = found[1] if found else original.about
+        if not found:
+            for path in [path for path in folder.iterdir() if path.is_file()]:
+                path.unlink()
+            for path in scratch.glob(f"{Path(UNTOUCHED).stem}.*"):
+                path.rename(folder / path.name)
+        if build.gpu:
+            large = outgrowing(found[0].whole().values() if found else original.outputs)
+            on_cpu = unfit_for_gpu(folder / (WHOLE if found else UNTOUCHED))
+            about = replace(about, on_cpu=on_cpu, large=list(map(sizes.to_json, large)))
+        about.save(folder)
 
 
 def run_untouched(file: NetworkFile, folder: Path, about: About, canvas: Pixels, threads: int) -> People:
@@ -69,13 +83,13 @@ def run_untouched(file: NetworkFile, folder: Path, about: About, canvas: Pixels,
         raise ModelError(f"{file.path}: cannot be run: {cause(error).rpartition('cannot be loaded: ')[2]}") from error
 
 
-class _Attempt:
+class _Builder:
     def __init__(self, original: Original, folder: Path, scratch: Path, build: Build, threads: int) -> None:
         self._original, self._folder, self._scratch = original, folder, scratch
         self._build, self._threads = build, threads
 
     @noting()
-    def verified(self, levels: Sequence[Level], canvas: Pixels, reference: People) -> About | None:
+    def verified(self, levels: Sequence[Level], canvas: Pixels, reference: People) -> tuple[Graphs, About] | None:
         """Writes the graphs for this head, and describes them if they find what the untouched graph does."""
         head = Head([one.stride for one in levels], fixed(levels[0].box.shape[1]) // 4, 0, 0)
         about = replace(self._original.about, head=head)
@@ -93,8 +107,17 @@ class _Attempt:
             if gap_between(reference, found).is_within(max(canvas.shape)):
                 if self._build.half:
                     self._write(WHOLE, in_float16(rewritten(graphs.whole(), self._gpu_target)), None)
-                return about
+                return graphs, about
         return None
+
+    @noting()
+    def quantise(self, graphs: Graphs, about: About, calibration: Calibration, size: int | None) -> None:
+        """The trunk. The branches cost next to nothing and place the keypoints, so they stay in float."""
+        quantiser = Quantiser(graphs.trunk())
+        write(path := self._scratch / "probes.onnx", inputs_of(probes := quantiser.probes), probes)
+        session, limit = Session(path, self._threads), about.limit(size)
+        canvases = (about.letterbox(one.size, limit).filled(one) for one in calibration.pictures(self._threads))
+        self._write(TRUNK, quantiser.quantised([session(canvas=one[None]) for one in canvases]), self._scratch / TRUNK)
 
     @property
     def _gpu_target(self) -> Target:
@@ -105,7 +128,10 @@ class _Attempt:
         return WholeNetwork(Session(self._folder / WHOLE, self._threads, pack=False), about)
 
     def _for_cpu(self, graphs: Graphs, about: About) -> Network:
-        stages = {TRUNK: graphs.trunk(), SPARSE: graphs.branches(sparse=True), DENSE: graphs.branches(sparse=False)}
+        assert about.head
+        stages = {TRUNK: graphs.trunk()}
+        for level, sparse in itertools.product(range(len(about.head.strides)), (True, False)):
+            stages[branches_file(level, sparse=sparse)] = graphs.branches(level, sparse=sparse)
         for name, outputs in stages.items():
             self._write(name, rewritten(outputs, "cpu"), self._scratch / name)
         return StagedNetwork(self._folder, about, self._threads)

@@ -82,15 +82,13 @@ class Graphs:
         rows = [move.concat(list(map(all_rows, pair)), 1) for pair in zip(self._boxes, self._keypoints, strict=True)]
         return {"logits": self.trunk()["logits"], "rows": move.concat(rows, 0)}
 
-    def branches(self, *, sparse: bool) -> Outputs:
-        """The `rows` at `cells0`, `cells1` and so on, from the features. If `sparse`, no others are computed."""
+    def branches(self, level: int, *, sparse: bool) -> Outputs:
+        """The `rows` at one level's `cells`, from the features. If `sparse`, no others are computed."""
         features = {one: _feature_input(f"features{index}", one.shape[1]) for index, one in enumerate(self._features)}
-        ends = regridded([*self._boxes, *self._keypoints], features)
-        picker, rows = Picker(set(features.values() if sparse else ends)), []
-        for index in range(len(self._boxes)):
-            cells = Tensor("Input", (), LONG, (axis(f"cells{index}.shape[0]", 0, _ANY),), {"name": f"cells{index}"})
-            rows.append(move.concat([picker.rows(end, cells) for end in ends[index :: len(self._boxes)]], 1))
-        return {"rows": move.concat(rows, 0)}
+        ends = regridded([self._boxes[level], self._keypoints[level]], features)
+        picker = Picker(set(features.values() if sparse else ends))
+        cells = Tensor("Input", (), LONG, (axis("cells.shape[0]", 1, _ANY),), {"name": "cells"})
+        return {"rows": move.concat([picker.rows(end, cells) for end in ends], 1)}
 
 
 def inputs_of(outputs: Mapping[str, Tensor]) -> list[Tensor]:

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,11 +18,15 @@ from hearsee.pose.yolo.about import About
 if TYPE_CHECKING:
     from hearsee.engine.gpu_session import GpuSession
 
-TRUNK, SPARSE, DENSE, WHOLE, UNTOUCHED = (f"{one}.onnx" for one in ("trunk", "sparse", "dense", "whole", "untouched"))
+TRUNK, WHOLE, UNTOUCHED = "trunk.onnx", "whole.onnx", "untouched.onnx"
 
 _MOST_SPARSE = 0.2  # of the cells; past it their neighbours are most of the image, and gathering costs more
 
 Rows = Callable[[Ints], Floats]  # the head's rows at cells in rising order
+
+
+def branches_file(level: int, *, sparse: bool) -> str:
+    return f"{'sparse' if sparse else 'dense'}{level}.onnx"
 
 
 class Network:
@@ -57,29 +61,31 @@ class StagedNetwork(Network):
 
     def __init__(self, folder: Path, about: About, threads: int) -> None:
         super().__init__(about)
-        self._folder, self._threads = folder, threads
         self._trunk = Session(folder / TRUNK, threads, plan=True)
-        self._sparse = Session(folder / SPARSE, threads)
-        self._width = self._sparse.runtime.get_outputs()[0].shape[1]
 
-    @cached_property
-    def _dense(self) -> Session:
-        return Session(self._folder / DENSE, self._threads)
+        @cache
+        def branches(level: int, sparse: bool) -> tuple[Session, list[str]]:
+            # Waking more threads would take longer than a few cells do.
+            session = Session(folder / branches_file(level, sparse=sparse), 1 if sparse else threads)
+            return session, [one.name for one in session.runtime.get_inputs() if one.name != "cells"]
+
+        self._branches = branches
 
     def logits(self, canvas: Pixels) -> tuple[Floats, Rows]:
         assert self.about.head
-        features, starts = self._trunk(canvas=canvas[None]), self.about.head.starts(*canvas.shape[1:])
-        logits = features.pop("logits")
+        outputs, starts = self._trunk(canvas=canvas[None]), self.about.head.starts(*canvas.shape[1:])
 
         def rows(cells: Ints) -> Floats:
-            if not len(cells):
-                return np.zeros((0, self._width), np.float32)
-            ends = enumerate(itertools.pairwise(np.searchsorted(cells, starts)))
-            own = {f"cells{level}": cells[first:last] - starts[level] for level, (first, last) in ends}
-            session = self._sparse if len(cells) <= _MOST_SPARSE * len(logits) else self._dense
-            return session(**features, **own)["rows"]
+            found = [np.zeros((0, self.about.row_width), np.float32)]
+            for level, (first, last) in enumerate(itertools.pairwise(cells.searchsorted(starts).tolist())):
+                if first < last:
+                    is_sparse = bool(last - first <= _MOST_SPARSE * (starts[level + 1] - starts[level]))
+                    session, features = self._branches(level, is_sparse)
+                    own = cells[first:last] - starts[level]
+                    found.append(session(cells=own, **{name: outputs[name] for name in features})["rows"])
+            return np.concatenate(found)
 
-        return logits, rows
+        return outputs["logits"], rows
 
 
 class WholeNetwork(Network):
