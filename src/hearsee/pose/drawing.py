@@ -64,14 +64,15 @@ def _stroke(canvas: Image.Image, start: Point, end: Point, width: float, colour:
 
 
 def _draw_label(canvas: Image.Image, people: People, row: int, unit: float) -> None:
-    """The box's corners, and above them the id or the score."""
+    """A faint box with strong corners, and above it the id or the score."""
     number = row if people.ids is None else int(people.ids[row])
     colour = tuple(round(255 * one) for one in colorsys.hsv_to_rgb((0.35 + number * _GOLDEN) % 1, 0.55, 1))
     left, top, right, bottom = (round(one) for one in people.boxes[row].tolist())
-    pen, arm = ImageDraw.Draw(canvas), min(round(12 * unit), (right - left) // 4, (bottom - top) // 4)
+    pen, arm = ImageDraw.Draw(canvas, "RGBA"), min(round(12 * unit), (right - left) // 4, (bottom - top) // 4)
+    pen.rectangle((left, top, max(right - 1, left), max(bottom - 1, top)), None, (*colour, 90), round(unit))
     for x, across in ((left, arm), (right - 1, -arm)):
         for y, down in ((top, arm), (bottom - 1, -arm)):
-            pen.line([(x + across, y), (x, y), (x, y + down)], colour, round(1.4 * unit))
+            pen.line([(x + across, y), (x, y), (x, y + down)], colour, round(1.6 * unit))
     words = [people.class_names[people.classes[row]][:40]] if people.class_names[1:] else []
     words.append(f"{people.scores[row]:.0%}" if people.ids is None else f"#{number}")
     tag = _tag(" ".join(words), colour, round(10 * unit))

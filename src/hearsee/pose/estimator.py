@@ -73,7 +73,9 @@ class PoseEstimator:
     @property
     def build(self) -> str:
         """In what numbers it runs there, in words."""
-        return str(self._placement.last.build) if self._about.head else "the untouched graph"
+        build = self._placement.last.build
+        numbers = "int8" if build.precision == "auto" else "float16" if build.half else "float32"
+        return numbers if self._about.head else "the untouched graph"
 
     @property
     def size(self) -> int:

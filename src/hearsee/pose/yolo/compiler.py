@@ -2,8 +2,8 @@
 
 import itertools
 import tempfile
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,7 +22,7 @@ from hearsee.graphs.rewrites.halves import in_float16
 from hearsee.graphs.rewrites.int8 import Quantiser
 from hearsee.graphs.rewrites.walk import Outputs
 from hearsee.graphs.writer import write
-from hearsee.media.arrays import Pixels
+from hearsee.media.arrays import Array, Pixels
 from hearsee.pose.results import People
 from hearsee.pose.yolo.about import About, Head
 from hearsee.pose.yolo.agreement import gap_between, trial_canvas
@@ -35,7 +35,6 @@ from hearsee.pose.yolo.network import (
     Network,
     StagedNetwork,
     UntouchedNetwork,
-    WholeNetwork,
     branches_file,
 )
 from hearsee.pose.yolo.original import Original, read_original
@@ -77,10 +76,8 @@ def compile_network(
 
 
 def run_untouched(file: NetworkFile, folder: Path, about: About, canvas: Pixels, threads: int) -> People:
-    try:
+    with _failing(file.path):
         return UntouchedNetwork(Session(folder / UNTOUCHED, threads, pack=False), about)(canvas, -1, 0)
-    except Exception as error:  # the runtime's exceptions share no base class
-        raise ModelError(f"{file.path}: cannot be run: {cause(error).rpartition('cannot be loaded: ')[2]}") from error
 
 
 class _Builder:
@@ -94,13 +91,8 @@ class _Builder:
         head = Head([one.stride for one in levels], fixed(levels[0].box.shape[1]) // 4, 0, 0)
         about = replace(self._original.about, head=head)
         graphs = Graphs(self._original, levels, np.float32 if self._build.gpu else np.uint8)
-        network = self._for_gpu(graphs, about) if self._build.gpu else self._for_cpu(graphs, about)
-        try:
-            logits, rows = network.tensors(canvas).values()
-            if not _is_consistent(network, head.strides[-1]):
-                return None
-        except Exception:  # the runtime's exceptions share no base class
-            return None
+        outputs = self._for_gpu(graphs, canvas) if self._build.gpu else self._for_cpu(graphs, about, canvas)
+        logits, rows = outputs["logits"], outputs["rows"]
         for gain, shift in _KEYPOINT_RULES:
             about = replace(about, head=replace(head, gain=gain, shift=shift))
             found = about.from_cells(np.arange(len(logits)), logits, rows, *canvas.shape[1:])
@@ -121,20 +113,23 @@ class _Builder:
 
     @property
     def _gpu_target(self) -> Target:
-        return "gpu" if self._build.kernels == "fused" else "standard"
+        return "standard" if self._build.kernels == "plain kernels" else "gpu"
 
-    def _for_gpu(self, graphs: Graphs, about: About) -> Network:
+    def _for_gpu(self, graphs: Graphs, canvas: Pixels) -> dict[str, Array]:
         self._write(WHOLE, rewritten(graphs.whole(), self._gpu_target), None)
-        return WholeNetwork(Session(self._folder / WHOLE, self._threads, pack=False), about)
+        with _failing():
+            return Session(self._folder / WHOLE, self._threads, pack=False)(canvas=canvas[None].astype(np.float32))
 
-    def _for_cpu(self, graphs: Graphs, about: About) -> Network:
+    def _for_cpu(self, graphs: Graphs, about: About, canvas: Pixels) -> dict[str, Array]:
         assert about.head
         stages = {TRUNK: graphs.trunk()}
         for level, sparse in itertools.product(range(len(about.head.strides)), (True, False)):
             stages[branches_file(level, sparse=sparse)] = graphs.branches(level, sparse=sparse)
         for name, outputs in stages.items():
             self._write(name, rewritten(outputs, "cpu"), self._scratch / name)
-        return StagedNetwork(self._folder, about, self._threads)
+        with _failing():
+            _check_sparse(network := StagedNetwork(self._folder, about, self._threads), about.head.strides[-1])
+            return network.tensors(canvas)
 
     def _write(self, name: str, outputs: Outputs, draft: Path | None) -> None:
         """With a `draft`, the runtime's optimiser then suits the graph to this CPU."""
@@ -143,8 +138,17 @@ class _Builder:
             optimise(draft, self._folder / name, for_this_cpu=True)
 
 
-def _is_consistent(network: Network, step: int) -> bool:
-    """Whether a few cells get the same rows as when all are computed, on a canvas that is not square."""
+@contextmanager
+def _failing(name: object = "the rewritten graph") -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # the runtime's exceptions share no base class
+        raise ModelError(f"{name}: cannot be run: {cause(error).rpartition('cannot be loaded: ')[2]}") from error
+
+
+def _check_sparse(network: Network, step: int) -> None:
+    """A few cells must get the same rows as when all are computed, on a canvas that is not square."""
     logits, rows = network.logits(trial_canvas(4 * step, 7 * step))
     every, few = rows(np.arange(len(logits))), np.unique([*range(0, len(logits), 13), len(logits) - 1])
-    return bool(np.abs(rows(few) - every[few]).max() <= 1e-3 * np.abs(every).max())
+    if not np.abs(rows(few) - every[few]).max() <= 1e-3 * np.abs(every).max():
+        raise ValueError("its sparse and dense branches differ")

@@ -88,18 +88,6 @@ class StagedNetwork(Network):
         return outputs["logits"], rows
 
 
-class WholeNetwork(Network):
-    """For a GPU, where a second call would cost more than the whole head does."""
-
-    def __init__(self, session: "Session | GpuSession", about: About) -> None:
-        super().__init__(about)
-        self._session = session
-
-    def logits(self, canvas: Pixels) -> tuple[Floats, Rows]:
-        outputs = self._session(canvas=canvas[None].astype(np.float32))
-        return outputs["logits"], outputs["rows"].__getitem__
-
-
 class UntouchedNetwork(Network):
     """The file's own graph, which takes only the size that it was exported at."""
 
