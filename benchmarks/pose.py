@@ -122,6 +122,7 @@ def twin(data, threads, rounds, scratch, targets):
         "XNNPACK": Worker(Xnnpack, next(TWIN.rglob("*.pte")), threads),
     }
     threshold = float(workers["hearsee"](found, frames[:1], 0)[0][1][19:21].mean())
+    assert len(workers["hearsee"](found, frames[:1], threshold)[0][1]) == 20
     times = race(workers, 2 * rounds, seconds_a_photo, frames, threshold)
     table(list(times), [[f"{statistics.median(one) * 1e3:.1f} ms" for one in times.values()]])
     targets.at_least("YOLO26 twin, beside XNNPACK", ratio(times, ["XNNPACK"], "hearsee"), 3)

@@ -134,6 +134,16 @@ def portable_int8(name):
     write(name, tiny.Image(), "portable", ROUNDED, change=int8(is_per_channel=True))
 
 
+def detector():
+    """Its two methods have different weights, which shows which one ran."""
+    models = {f"forward_{size}": tiny.Detector().requires_grad_(False) for size in (64, 96)}
+    calls = [
+        (name, (torch.randint(256, (1, 3, size, size)) / 255,)) for name, size in zip(models, (64, 96), strict=True)
+    ]
+    lower(FOLDER / "detector.pte", {name: export(models[name], batch) for name, batch in calls}, "xnnpack")
+    eager_case(models, calls).save(FOLDER / "detector.pte")
+
+
 def pose():
     model, path = tiny.Pose().requires_grad_(False), FOLDER / "pose.pte"
     calls = [(f"forward_{size}", (torch.rand(1, 3, size, size),)) for size in (8, 12)]
@@ -231,6 +241,7 @@ NEWEST = {
     ),
     "overflowing_vulkan_fp16": lambda name: write(name, tiny.overflowing(), "vulkan_fp16", 2e-3),
     "pose": lambda _: pose(),
+    "detector": lambda _: detector(),
     "with_schema": lambda _: with_schema(),
     "unrunnable": lambda _: unrunnable(),
 }

@@ -67,17 +67,12 @@ class Pose(torch.nn.Module):
     """YOLO26n-pose with the three outputs of the published bundle."""
 
     def __init__(self):
-        from ultralytics.nn.tasks import PoseModel
+        from poses import twin
 
         super().__init__()
-        self.model = PoseModel("yolo26n-pose.yaml", nc=1, verbose=False)
+        self.model = twin("yolo26n-pose.yaml")
         self.model.end2end = True
-        for layer in self.model.modules():  # real statistics, or the outputs would hardly depend on the input
-            if isinstance(layer, torch.nn.BatchNorm2d):
-                layer.momentum = 1
-        with torch.no_grad():
-            self.model.train()(torch.rand(2, 3, 640, 640))
-        self.model.eval().fuse(verbose=False).requires_grad_(False)
+        self.model.fuse(verbose=False).requires_grad_(False)
         self.model.model[-1].export, self.model.model[-1].format = True, "executorch"
 
     def forward(self, image):

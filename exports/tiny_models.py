@@ -255,3 +255,34 @@ class Pose(nn.Module):
         cells = self.head(image)[0].flatten(1).T
         scores, best = cells[:, 4].sigmoid().topk(5)
         return cells[best, :4], scores, cells[best, 5:].view(5, 17, 3)
+
+
+class Detector(nn.Module):
+    """As the pose bundle is built: two grids, three branches on each, and the 6 best cells."""
+
+    def __init__(self):
+        super().__init__()
+
+        def layer(inputs, outputs, stride=1):
+            return nn.Sequential(nn.Conv2d(inputs, outputs, 3, stride, 1), nn.SiLU())
+
+        self.stages = nn.ModuleList(
+            [nn.Sequential(nn.Conv2d(3, 4, 4, 4), layer(4, 4, 2), layer(4, 4, 2)), layer(4, 4, 2)]
+        )
+        self.branches = nn.ModuleList(nn.Sequential(layer(4, 4), nn.Conv2d(4, width, 1)) for width in (4, 1, 51) * 2)
+        for one in self.modules():
+            if isinstance(one, nn.Conv2d):
+                nn.init.kaiming_normal_(one.weight)
+
+    def forward(self, x):
+        found = []
+        for level, stage in enumerate(self.stages):
+            x, stride = stage(x), 16 << level
+            sides, score, points = (one(x)[0].flatten(1).T for one in self.branches[3 * level : 3 * level + 3])
+            centres = torch.cartesian_prod(torch.arange(x.shape[2]), torch.arange(x.shape[3])).flip(1) + 0.5
+            box, points = torch.cat([centres - sides[:, :2], centres + sides[:, 2:]], 1), points.reshape(-1, 17, 3)
+            points = torch.cat([(points[..., :2] + centres[:, None]) * stride, points[..., 2:].sigmoid()], 2)
+            found.append((box * stride, score[:, 0].sigmoid(), points))
+        boxes, scores, keypoints = map(torch.cat, zip(*found, strict=True))
+        scores, best = scores.topk(6)
+        return boxes[best], scores, keypoints[best]

@@ -1,7 +1,9 @@
 import os
 
 import pytest
+from hubs import hub  # noqa: F401  (a fixture)
 from hypothesis import settings
+from pose_networks import write_red_finder
 
 import hearsee
 
@@ -40,3 +42,13 @@ def stt(_own_cache, _auto_is_the_cpu):
 @pytest.fixture(scope="session")
 def tiny(_own_cache, _auto_is_the_cpu):
     return hearsee.Transcriber("tiny")
+
+
+@pytest.fixture(scope="session")
+def red_finder(tmp_path_factory):
+    return write_red_finder(tmp_path_factory.mktemp("models") / "red.onnx")
+
+
+@pytest.fixture(scope="session")
+def pose(_own_cache, _auto_is_the_cpu, red_finder):
+    return hearsee.PoseEstimator(red_finder)

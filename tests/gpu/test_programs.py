@@ -30,7 +30,7 @@ def test_check_compares_the_gpu_with_the_cpu(tmp_path):
 
 
 def test_a_call_whose_tensors_outgrow_the_gpu_s_buffers_is_refused_or_goes_to_the_cpu(gpu, monkeypatch, empty_cache):
-    for module in ("engine.gpu", "programs.compiler"):
+    for module in ("engine.gpu", "graphs.gpu_limits"):
         monkeypatch.setattr(f"hearsee.{module}.BUFFER_BYTES", 4000)  # between the attention of 13 and of 24 positions
     monkeypatch.setattr(
         "hearsee.engine.placement.choose", lambda choice: hearsee.devices()[-1] if choice == "cpu" else gpu

@@ -23,7 +23,8 @@ def unfit_for_gpu(path: Path) -> list[str]:
     def is_unfit(node: onnx.NodeProto) -> bool:
         attributes = {one.name: one for one in node.attribute}
         if node.op_type == "Conv":
-            return len(attributes["kernel_shape"].ints) == 3 and attributes["group"].i > 1
+            is_solid = "kernel_shape" in attributes and len(attributes["kernel_shape"].ints) == 3
+            return is_solid and "group" in attributes and attributes["group"].i > 1
         if node.op_type == "Resize":
             return "antialias" in attributes and attributes["antialias"].i == 1
         return node.op_type == "TopK" or (node.op_type == "MaxPool" and len(node.output) > 1)

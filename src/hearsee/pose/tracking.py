@@ -18,7 +18,7 @@ _POSE_SCALE = 0.2  # of the diagonal: keypoints this far off count for a third
 _INERTIA = 0.3  # seconds over which the velocity is averaged
 # The One Euro filter (Casiez, Roussel and Vogel, 2012): hertz at rest, hertz more for each diagonal a second, and the
 # hertz at which that speed is measured.
-_CUTOFF, _CUTOFF_PER_SPEED, _SPEED_CUTOFF = 1.0, 20.0, 2.0
+_CUTOFF, _CUTOFF_PER_SPEED, _SPEED_CUTOFF = 0.7, 10.0, 1.0
 
 
 @dataclass

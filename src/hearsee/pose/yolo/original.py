@@ -70,6 +70,8 @@ def _from_onnx(path: Path, folder: Path) -> Original:
         dim.dim_value = max(dim.dim_value, 0) or usual
     shape, name = [dim.dim_value for dim in dims], inputs[0].name
     del model.graph.value_info[:]  # of a dynamic export, they name the axes that are now known
+    for number, node in enumerate(model.graph.node):  # names are optional, and a GPU leaves nodes out by name
+        node.name = f"{node.op_type}_{number}"
     with blaming(path):
         _widen(model.graph)
         folded = _folded(model, path, folder)
@@ -159,8 +161,8 @@ def _about(
 
 def _layout(results: Sequence[list[int]], classes: int, values: int) -> Layout | None:
     match results:
-        case [[_, rows, _]] if rows == 4 + classes + values:
-            return "cells"
         case [[_, _, columns]] if columns == 6 + values:
             return "rows"
+        case [[_, rows, _]] if rows == 4 + classes + values:
+            return "cells"
     return None

@@ -56,7 +56,7 @@ def verify(
     expected = expected[expected.scores > settings.threshold]
     expected = distinct(expected, settings.iou, settings.max_people, by_pose=about.is_nms_free)
     most_distance, most_score = _INT8 if build.precision == "auto" else _HALF if build.half else _EXACT
-    found = network(canvas, settings.threshold / 4, 10 * settings.max_people)
+    found = network(canvas, settings.threshold / 4, height * width)
     if not (len(expected) and len(found)):
         return Verification(runtime, len(expected), np.inf, np.inf, False)
     sizes, gaps = diagonals(expected.boxes), []

@@ -1,3 +1,5 @@
+"""A stand-in for the Hugging Face hub."""
+
 import hashlib
 import json
 import os
@@ -10,7 +12,7 @@ import pytest
 
 
 class Hub(BaseHTTPRequestHandler):
-    """Serves one repository, acme/voice, and refuses the rest."""
+    """Serves one repository, and refuses the rest."""
 
     def do_GET(self):
         self.server.requests.append(self.path)
@@ -22,9 +24,12 @@ class Hub(BaseHTTPRequestHandler):
         found = revisions.get(revision) or next((one for one in revisions.values() if one[0] == revision), None)
         commit, files = found or ("", {})
         listing = [{"type": "file", "path": name, "size": len(body), "oid": "0" * 40} for name, body in files.items()]
-        info = {"id": "acme/voice", "sha": commit, "siblings": [{"rfilename": name} for name in files]}
+        info = {"id": self.server.repository, "sha": commit, "siblings": [{"rfilename": name} for name in files]}
         body = files.get(name) or json.dumps(listing if "/tree/" in path else info).encode()
-        self.send_response(403 if "acme/voice" not in path else 200 if found else 404)
+        if self.server.repository not in path:
+            self.send_error(403)
+            return
+        self.send_response(200 if found else 404)
         self.send_header("Content-Length", str(len(body)))
         self.send_header(*("X-Repo-Commit", commit) if found else ("X-Error-Code", "RevisionNotFound"))
         self.send_header("ETag", hashlib.sha1(body).hexdigest())
@@ -43,7 +48,7 @@ class Hub(BaseHTTPRequestHandler):
 def hub(tmp_path, empty_cache):
     """A local hub, and a function that runs Python against it. Fill its `revisions` with (commit, files) pairs."""
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
-        server.requests, server.revisions = [], {}
+        server.requests, server.revisions, server.repository = [], {}, "acme/voice"
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         places = {"HF_HOME": str(tmp_path / "hf"), "HF_HUB_CACHE": str(tmp_path / "hf" / "hub")}
         environment = os.environ | places | {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}"}
