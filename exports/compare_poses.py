@@ -7,10 +7,13 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 from poses import ASSETS, EXPORTS, TRAINED, YOLO, exported
+from ultralytics.nn.autobackend import AutoBackend
 
 import hearsee
 
 TWIN_PEOPLE = 10
+
+AutoBackend.warmup = lambda *_, **__: None  # it imports torchvision, which CI cannot
 
 
 def photos(size, is_scaled):
@@ -39,6 +42,8 @@ def largest_gaps(folder, name, device, is_scaled):
         expected = theirs(pixels[..., ::-1].copy(), conf=limits[0], max_det=limits[1], **settings)[0]
         assert len(expected) > 0
         assert not is_trained or len(found) == len(expected), f"{len(found)} people, not {len(expected)}"
+        # An NMS-free head may give a cell again for its second class. For hearsee that is one person.
+        expected = expected[np.unique(expected.boxes.xyxy.numpy(), axis=0, return_index=True)[1].tolist()]
         places = np.concatenate([found.boxes, found.keypoints[..., :2].reshape(len(found), -1)], 1)
         for box, points in zip(expected.boxes.data.numpy(), expected.keypoints.xy.numpy(), strict=True):
             distances = np.abs(places - [*box[:4], *points.ravel()]).max(1)

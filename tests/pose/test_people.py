@@ -120,7 +120,7 @@ def test_smoothing_halves_jitter_and_lags_a_walker_by_less_than_a_frame():
         tracker, random, found = hearsee.PoseTracker(smooth=True), np.random.default_rng(0), []
         for time in np.arange(90) / 30:
             true = crowd((100 + speed * time, 100))
-            seen = crowd((100 + speed * time, 100) + random.normal(0, noise, 2))
+            seen = crowd(random.normal((100 + speed * time, 100), noise))
             found.append(tracker.follow(seen, time).keypoints[0, 0, 0] - true.keypoints[0, 0, 0])
         return np.array(found[15:])
 
