@@ -21,6 +21,7 @@ from PIL import Image
 from pose_engines import Hearsee, Ultralytics, Worker, Xnnpack, found, seconds_a_frame, seconds_a_photo
 from report import Targets, table
 
+from hearsee.media.picture import Timing
 from hearsee.media.video import VideoReader
 from hearsee.media.video_output import video_file
 
@@ -33,7 +34,10 @@ PEER_SCRIPT = "import sys; from ultralytics import YOLO; print(YOLO(sys.argv[1])
 
 def write_clip(data, path, size, count):
     """From a part of the sample video that has people in it. Gives a few of the frames."""
-    with VideoReader(str(data / "people.mp4"), 1) as reader, video_file(path, size, Fraction(30), None, 2) as video:
+    with (
+        VideoReader(str(data / "people.mp4"), 1) as reader,
+        video_file(path, size, Timing(Fraction(30), None), None, 2) as video,
+    ):
         frames = []
         for number, picture in enumerate(itertools.islice(reader, FIRST_BUSY_FRAME, FIRST_BUSY_FRAME + count)):
             video.write(pixels := np.asarray(Image.fromarray(picture.pixels()).resize(size)), number / 30)

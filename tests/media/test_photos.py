@@ -69,7 +69,12 @@ def test_every_colour_mode_gives_the_same_people(pose, tmp_path, mode, suffix):
 def test_grey_deep_and_float_pictures_give_the_same_pixels(tmp_path):
     grey = texture(30, 20)[..., 0]
     Image.fromarray(grey.astype(np.uint16) * 257).save(tmp_path / "deep.png")
-    images = [Image.fromarray(grey), Image.fromarray(grey).convert("LA"), Image.fromarray(grey / np.float32(255))]
+    images = [
+        Image.fromarray(grey),
+        Image.fromarray(grey).convert("LA"),
+        Image.fromarray(grey).convert("I"),
+        Image.fromarray(grey / np.float32(255)),
+    ]
     for source in (grey, grey[..., None], grey.astype(np.uint16) * 257, grey / 255, tmp_path / "deep.png", *images):
         assert np.array_equal(Photo(source).pixels(), np.dstack([grey] * 3))
 

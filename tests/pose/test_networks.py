@@ -151,6 +151,14 @@ def test_int8_stays_near_float_on_pictures_that_it_was_not_calibrated_on(tmp_pat
     assert trace.first_divergence(other.trace(pixels))
 
 
+def test_a_photo_that_cannot_be_read_is_left_out_of_the_calibration(tmp_path):
+    path, bad = write_random(tmp_path / "model.onnx"), tmp_path / "missing.jpg"
+    with pytest.warns(hearsee.HearseeWarning, match="missing.jpg.*calibrating without it"):
+        assert hearsee.PoseEstimator(path, precision="int8", calibration=[bad, texture(64, 64)]).build == "int8"
+    with pytest.raises(hearsee.MediaError, match="No such file"):
+        hearsee.PoseEstimator(path, precision="int8", calibration=[bad, bad])
+
+
 def test_a_warm_start_imports_no_graph_builder_and_no_video_decoder(red_finder, pose):
     code = "import hearsee, numpy, sys; hearsee.PoseEstimator(sys.argv[1], device='cpu').estimate(numpy.eye(9))"
     done = subprocess.run(

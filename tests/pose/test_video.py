@@ -46,9 +46,11 @@ def test_each_frame_has_its_own_time_also_in_the_drawing(pose, tmp_path, times):
 
 
 def test_times_go_on_where_files_were_joined(pose, tmp_path):
-    part = write_video(tmp_path / "part.ts", [scene()] * 20, 7 + np.arange(20) / 10).read_bytes()
+    part = write_video(tmp_path / "part.ts", [scene()] * 20, 7 + np.arange(20) / 10, sound="mp2").read_bytes()
     (tmp_path / "joined.ts").write_bytes(part * 2)
-    assert [one.time for one in pose.stream(tmp_path / "joined.ts")] == pytest.approx(np.arange(40) / 10, abs=0.01)
+    assert [one.time for one in pose.stream(tmp_path / "joined.ts")] == pytest.approx(np.arange(40) / 10, abs=0.02)
+    loud = np.abs(read(draw(pose, tmp_path / "joined.ts", tmp_path / "out.mp4"))) > 0.25
+    assert 2.2 + loud[35_200:].argmax() / 16_000 == pytest.approx(2.5, abs=0.04)
 
 
 @pytest.mark.parametrize("mirrored", [False, True])
@@ -115,15 +117,24 @@ def test_only_a_few_frames_are_held_at_once_and_nothing_is_left_running(pose, tm
     assert threading.active_count() == threads
 
 
-def test_a_generator_may_use_one_array_for_all_its_pictures(pose):
+@pytest.mark.parametrize("in_a_file", [False, True])
+def test_a_generator_may_use_one_array_or_file_for_all_its_pictures(pose, tmp_path, in_a_file):
     def pictures(buffer):
         for one in walk(6):
             buffer[:] = one
-            yield buffer
+            Image.fromarray(one).save(tmp_path / "now.png")
+            yield tmp_path / "now.png" if in_a_file else buffer
 
-    assert [one.people.boxes[:, 0].min() for one in pose.stream(pictures(scene()))] == [
-        pose.estimate(one).boxes[:, 0].min() for one in walk(6)
-    ]
+    expected = [pose.estimate(one).boxes.tolist() for one in walk(6)]
+    assert [one.people.boxes.tolist() for one in pose.stream(pictures(scene()))] == expected
+
+
+def test_reordered_frames_in_an_avi_file_get_their_times(pose, tmp_path):
+    def plain_clock(stream):
+        stream.time_base = stream.codec_context.time_base = Fraction(1, 10)
+
+    path = write_video(tmp_path / "a.avi", walk() * 2, edit=plain_clock)
+    assert [one.time for one in pose.stream(path)] == pytest.approx(np.arange(24) / 10, abs=1e-4)
 
 
 def test_a_camera_skips_the_frames_that_came_while_the_last_was_used(pose, monkeypatch):

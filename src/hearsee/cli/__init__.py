@@ -1,6 +1,7 @@
 """The `hearsee` command. Each subcommand imports what it needs only when it runs."""
 
 import os
+import signal
 import sys
 import warnings
 
@@ -35,6 +36,10 @@ def main() -> None:
     use_utf8()
     warnings.showwarning = show_warning
     warnings.simplefilter("always", HearseeWarning)
+    warnings.filterwarnings("ignore", "Image size .* exceeds limit")  # Pillow's, at half the limit that counts
+    for name in ("SIGTERM", "SIGHUP"):  # so that the drafts of outputs are removed
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
+            signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
     try:
         hearsee(prog_name="hearsee")
     except HearseeError as error:

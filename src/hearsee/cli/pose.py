@@ -58,12 +58,12 @@ def pose(sources: tuple[str, ...], model: str, format_name: str | None, output: 
 
     # The inputs and outputs are checked first, so that a wrong name does not wait for a download.
     inputs = list(inputs_in(sources))
+    if len(inputs) == 1:
+        inputs[0].check()
     calibration = options["calibration"] or (inputs if options["precision"] == "int8" else None)
     drawings = drawings_for(inputs, options["draw"], overwrite=options["overwrite"])
     read = [Path(model), *(one.path for one in [*inputs, *inputs_in(options["calibration"])] if one.path)]
     diagnostics.check([target, *drawings], read)
-    if len(inputs) == 1:
-        inputs[0].check()
 
     with diagnostics.profiled(), status() as line:
         estimator = PoseEstimator(model, calibration=calibration, notify=line.begin, **asdict(engine))

@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from numbers import Integral
@@ -17,6 +17,7 @@ from hearsee.media.photo import PHOTO_SUFFIXES, Photo, PhotoSource, photo_format
 from hearsee.media.picture import Picture
 
 Sources: TypeAlias = PhotoSource | int | Iterable[PhotoSource | int]
+Reporter: TypeAlias = Callable[[MediaError], None]
 
 _VIDEO_SUFFIXES = {
     *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".wmv", ".asf", ".flv", ".3gp", ".ogv", ".mxf", ".y4m"),
@@ -58,7 +59,7 @@ class Input:
             raise MediaError(f"{self.given}: {cause(error)}{hint}") from error
 
 
-def inputs_in(sources: Sources | Iterable[Input]) -> Iterator[Input]:
+def inputs_in(sources: Sources | Iterable[Input], on_error: Reporter | None = None) -> Iterator[Input]:
     """A folder stands for the photos and videos in it, but not those in its subfolders, which `**` reaches."""
     given: Any = sources
     is_one = isinstance(given, str | bytes | Image.Image) or hasattr(given, "read") or getattr(given, "ndim", 4) < 4
@@ -70,7 +71,12 @@ def inputs_in(sources: Sources | Iterable[Input]) -> Iterator[Input]:
         elif isinstance(one, str) and _CAMERA.fullmatch(one) and (one.startswith("/") or not os.path.lexists(one)):
             yield Input("camera", one)
         elif isinstance(one, str | os.PathLike):
-            yield from (Input(_kind(name), name) for name in _files(os.fspath(one)))
+            try:
+                yield from (Input(_kind(name), name) for name in _files(os.fspath(one)))
+            except MediaError as error:
+                if not on_error:
+                    raise
+                on_error(error)
         else:
             yield Input("photo", one)
 

@@ -77,6 +77,8 @@ def atomic_file(path: Path) -> Iterator[BinaryIO]:
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
+    except BrokenPipeError:
+        raise  # whoever reads a pipe has had enough, and it need not be this one
     except OSError as error:
         raise MediaError(f"{path}: cannot be written: {cause(error)}") from error
 

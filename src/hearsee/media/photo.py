@@ -79,6 +79,7 @@ class Photo(Picture):
             file = stack.enter_context(Path(self.source).open("rb")) if self.source is not None else given
             file = file if hasattr(file, "seekable") and file.seekable() else io.BytesIO(file.read())
             image = stack.enter_context(_opened(file, self._name))
+            self.profile = image.info.get("icc_profile") if image.mode.startswith("RGB") else None
             if image.format not in ("JPEG", "MPO"):
                 self._pixels = _from_image(image, self._name)
                 return
@@ -128,7 +129,7 @@ def _opened(file: BinaryIO, name: str) -> Image.Image:
     if not (head := file.read(16)):
         raise MediaError(f"{name}: is empty")
     if not (kind := photo_format(head)):
-        raise MediaError(f"{name}: is not a photo in a format that hearsee reads; for a video, use stream()")
+        raise MediaError(f"{name}: is not a photo in a format that hearsee reads")
     if kind not in Image.OPEN:
         raise MediaError(f"{name}: is a HEIC photo, which Pillow cannot read on its own; convert it to JPEG")
     return Image.open(file, formats=[kind])
@@ -141,7 +142,8 @@ def _from_image(image: Image.Image, name: str) -> Pixels:
         image = ImageOps.exif_transpose(image)
     if image.mode.startswith(("I", "F")):  # converting would clip them at 255
         values = np.asarray(image)
-        top = 1 if image.mode == "F" and values.max() <= 1 else 255 if image.mode == "F" else 65535
+        tops = {"F": (1, 255), "I": (255,)}.get(image.mode, ())  # these two do not say what white is
+        top = next((one for one in tops if values.max() <= one), 65535)
         return _from_array(np.nan_to_num(values / np.float32(top)).clip(0, 1))
     mode = "RGBA" if image.has_transparency_data else "RGB"
     return _from_array(np.asarray(image if image.mode == mode else image.convert(mode)))
@@ -166,7 +168,7 @@ def _from_array(array: Array) -> Pixels:
     return array if array.shape[2] == 3 else array.repeat(3, 2)
 
 
-def save_photo(image: Image.Image, path: Path) -> None:
+def save_photo(image: Image.Image, path: Path, profile: bytes | None) -> None:
     """In the format that the name's ending stands for."""
     with atomic_file(path) as file:
-        image.save(file, PHOTO_SUFFIXES[path.suffix.lower()], quality=_QUALITY, compress_level=3)
+        image.save(file, PHOTO_SUFFIXES[path.suffix.lower()], quality=_QUALITY, compress_level=3, icc_profile=profile)

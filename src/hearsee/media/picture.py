@@ -1,6 +1,6 @@
 """A photo or a frame, as it is shown."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 
 from hearsee.errors import MediaError
@@ -10,12 +10,14 @@ from hearsee.media.scaling import scale_bilinear
 MOST_PIXELS = 178_000_000  # Pillow's own limit; a phone's 108 megapixels fit
 
 
-@dataclass(frozen=True)
+@dataclass
 class Timing:
-    """Of a whole video."""
+    """Of a whole video. Its reader adds to it as it goes."""
 
     rate: Fraction  # frames a second, on average
     duration: float | None  # seconds; it may be an estimate
+    origins: list[float] = field(default_factory=list)  # the file's clock at time 0, and again after each restart
+    frames: int | None = None  # once all have been read
 
 
 class Picture:
@@ -25,6 +27,8 @@ class Picture:
     index = 0
     time: float | None = None
     timing: Timing | None = None  # None for a photo
+    profile: bytes | None = None  # a photo's ICC profile
+    states_colours = False  # whether a video says how its colours are stored; if not, players guess
 
     @property
     def size(self) -> tuple[int, int]:

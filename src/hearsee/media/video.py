@@ -20,6 +20,8 @@ from hearsee.media.demuxing import Decoder, stated_end
 from hearsee.media.picture import Picture, Timing, check_size
 
 _USUAL_RATE = 25  # frames a second, for a stream that says nothing of its timing
+_LONGEST_OVERLAP = 1.0  # seconds; a clock that falls further back has restarted, as in joined files
+_UNSPECIFIED = 2  # of a colour matrix
 _KEY_FRAME_GAP = 10  # seconds; few encoders leave more
 _SCALING = Interpolation.AREA | Interpolation.FULL_CHR_H_INT  # the nearest to how photos are scaled
 
@@ -33,6 +35,7 @@ class VideoPicture(Picture):
         """`stretch` is the width of a pixel over its height."""
         self.source, self.index, self.time, self.timing, self._frame = source, index, time, timing, frame
         self._stored = max(round(frame.width * stretch), 1), frame.height
+        self.states_colours = frame.colorspace != _UNSPECIFIED
         check_size(source, *self._stored)
         matrix = frame.side_data.get("DISPLAYMATRIX")
         # A stored (x, y) is shown at (ax + cy, bx + dy).
@@ -95,6 +98,7 @@ class VideoReader:
             raise KeyboardInterrupt from None
         except (OSError, av.FFmpegError) as error:
             raise MediaError(f"{self._name}: cannot be read at frame {self._count}: {cause(error)}") from error
+        self.timing.frames = self._count
         if not self._count:
             raise MediaError(f"{self._name}: none of its {self._track.codec_context.name} frames can be decoded")
         if problems := decoder.problems("video", self._end and self._end - 1 / self.timing.rate):
@@ -112,14 +116,21 @@ class VideoReader:
                     return
 
     def _pictures(self, decoder: Decoder) -> Iterator[VideoPicture]:
-        origin, last, stretch = self._origin, -1.0, float(self._track.sample_aspect_ratio or 1)
+        origins, last, stretch = self.timing.origins, -1.0, float(self._track.sample_aspect_ratio or 1)
+        is_avi = self._opened.container.format.name == "avi"  # it has times only in the order of decoding
+        origins.append(self._origin)
+        delay = 0.0
         for frame in decoder:
             assert isinstance(frame, av.VideoFrame)
             if frame.is_corrupt:
                 decoder.note_damage()
-            time = self._clock if frame.time is None else max(frame.time - origin, 0.0)
-            if time <= last:  # a clock that has restarted, as in joined files
-                origin, time = origin - (self._clock - time) * (last - time > 1), self._clock
+            ticks = frame.dts if is_avi else frame.pts
+            stamp = None if ticks is None or not frame.time_base else float(ticks * frame.time_base)
+            delay = (stamp or 0) if is_avi and not self._count else delay
+            time = self._clock if stamp is None else max(stamp - delay - origins[-1], 0.0)
+            if stamp is not None and last - time > _LONGEST_OVERLAP:
+                origins.append(stamp - delay - self._clock)
+            time = time if time > last else self._clock
             length = frame.duration * frame.time_base if frame.duration and frame.time_base else 1 / self.timing.rate
             last, self._clock, self._count = time, time + float(length), self._count + 1
             yield VideoPicture(frame, stretch, self.timing, self._name, self._count - 1, time)

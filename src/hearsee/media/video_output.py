@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from fractions import Fraction
 from pathlib import Path
+from typing import Any, TypeAlias
 
 import av
 import numpy as np
@@ -17,27 +18,33 @@ from hearsee.media.audio import default_track
 from hearsee.media.container import open_container
 from hearsee.media.demuxing import Decoder
 from hearsee.media.output import atomic_file
+from hearsee.media.picture import Timing
 
-VIDEO_FORMATS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska"}
+VIDEO_FORMATS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov"}
 
 _TICK = Fraction(1, 90_000)  # seconds
 _ENCODING = {"preset": "veryfast", "crf": "25"}  # the faster presets make files of twice the size
 _BT709 = 1  # as FFmpeg numbers its matrix, primaries and transfer
-_COPIED = ("aac", "mp3", "mp3float")  # every player has these in MP4; other sound becomes AAC
 _SOUND_RATE = 48_000
+
+Packets: TypeAlias = "Iterator[av.Packet[Any] | None]"  # None says to ask again later
 
 
 class VideoWriter:
-    def __init__(self, container: OutputContainer, size: tuple[int, int], rate: Fraction, threads: int) -> None:
+    def __init__(
+        self, container: OutputContainer, size: tuple[int, int], rate: Fraction, tagged: bool, threads: int
+    ) -> None:
+        self._matrix = Colorspace.ITU709 if tagged else Colorspace.ITU601
         self._container, self._converter, self._last = container, VideoReformatter(), -1
         self._track = track = container.add_stream("libx264", rate.limit_denominator(1001), options=_ENCODING)
         track.width, track.height = (side + side % 2 for side in size)  # colour is stored for pairs of pixels
         track.pix_fmt, track.time_base = "yuv420p", _TICK
         codec = track.codec_context
         codec.time_base, codec.thread_type, codec.thread_count = _TICK, "FRAME", threads
-        codec.colorspace = codec.color_primaries = codec.color_trc = _BT709
+        if tagged:
+            codec.colorspace = codec.color_primaries = codec.color_trc = _BT709
         self._length = round(1 / rate / _TICK)
-        self.sound: Iterator[av.Packet] = iter(())  # type: ignore[type-arg]
+        self.sound: Packets = iter(())
         self._sound_time = -1.0
 
     def write(self, pixels: Pixels, time: float) -> None:
@@ -49,7 +56,7 @@ class VideoWriter:
             self._track.width,
             self._track.height,
             "yuv420p",
-            dst_colorspace=Colorspace.ITU709,
+            dst_colorspace=self._matrix,
             dst_color_range=ColorRange.MPEG,
             threads=1,
         )
@@ -76,55 +83,63 @@ class VideoWriter:
 
 @contextmanager
 def video_file(
-    path: Path, size: tuple[int, int], rate: Fraction, sound_from: Path | None, threads: int
+    path: Path, size: tuple[int, int], timing: Timing, sound_from: Path | None, threads: int, *, tagged: bool = True
 ) -> Iterator[VideoWriter]:
-    """The file appears when the block ends without an error. Call `finish` before that."""
+    """The file appears when the block ends without an error. Call `finish` before that.
+
+    Unless `tagged`, the colours are stored as FFmpeg reads those of an untagged file, so players treat both alike.
+    """
     format = VIDEO_FORMATS[path.suffix.lower()]
     if path.exists() and not path.is_file():
         raise MediaError(f"{path}: a video needs a file, not a pipe or a device")
     try:
         with ExitStack() as stack:
             draft = stack.enter_context(atomic_file(path)).name
-            options = {} if format == "matroska" else {"movflags": "+faststart"}  # it then plays while it downloads
+            options = {"movflags": "+faststart"}  # it then plays while it downloads
             container = stack.enter_context(av.open(f"file:{draft}", "w", format, container_options=options))
-            writer = VideoWriter(container, size, rate, threads)
+            writer = VideoWriter(container, size, timing.rate, tagged, threads)
             if sound_from:
-                writer.sound = _sound(sound_from, container, stack)
+                writer.sound = _sound(sound_from, timing, container, stack)
             yield writer
     except av.FFmpegError as error:
         raise MediaError(f"{path}: cannot be written: {cause(error)}") from error
 
 
-def _sound(path: Path, output: OutputContainer, stack: ExitStack) -> Iterator[av.Packet]:  # type: ignore[type-arg]
+def _sound(path: Path, timing: Timing, output: OutputContainer, stack: ExitStack) -> Packets:
     """Adds a track for the file's sound, if it has any, and gives its packets on the video's clock."""
-    opened = open_container(path, stack)
+    opened, origins = open_container(path, stack), timing.origins
     if not opened.container.streams.audio:
         return iter(())
     try:
-        track, origin = default_track(opened.container, opened.name), (opened.container.start_time or 0) / av.time_base
+        track = default_track(opened.container, opened.name)
     except MediaError as error:
         warnings.warn(f"{error}, so the video has no sound", HearseeWarning, stacklevel=2)
         return iter(())
-    is_copied = track.codec_context.name in _COPIED and opened.container.format.name.startswith(("mov", "matroska"))
+    is_copied = track.codec_context.name == "aac" and opened.container.format.name.startswith(("mov", "matroska"))
     layout = "mono" if track.codec_context.channels == 1 else "stereo"
     own = output.add_stream_from_template(track) if is_copied else output.add_stream("aac", _SOUND_RATE, layout=layout)
 
-    def copied() -> Iterator[av.Packet]:  # type: ignore[type-arg]
+    def copied() -> Packets:
         last = None
         for packet in opened.container.demux(track):
             if packet.dts is not None and packet.pts is not None and (last is None or packet.dts > last):
-                last, shift = packet.dts, round(origin / packet.time_base)
+                last, shift = packet.dts, round(origins[0] / packet.time_base)
                 packet.dts, packet.pts, packet.stream = packet.dts - shift, packet.pts - shift, own
                 yield packet
 
-    def encoded() -> Iterator[av.Packet]:  # type: ignore[type-arg]
+    def encoded() -> Packets:
         resampler, form, clock = av.AudioResampler(), None, 0  # the clock counts samples
+        part_number, last = 0, 0.0
         for frame in Decoder(opened, track, lambda: 0):
             assert isinstance(frame, av.AudioFrame)
             if form != (form := (frame.format.name, frame.layout.name, frame.sample_rate)):
                 resampler = av.AudioResampler("fltp", layout, _SOUND_RATE)
-            start = round(((frame.time or 0) - origin) * _SOUND_RATE)
-            clock, frame.pts = start if start - clock > _SOUND_RATE / 10 else clock, None  # a gap, not jitter
+            part_number += (frame.time or 0) < last - 1
+            last = frame.time or 0
+            while part_number >= len(origins) and not timing.frames:  # joined files: the pictures tell when it goes on
+                yield None
+            start = round((last - origins[min(part_number, len(origins) - 1)]) * _SOUND_RATE)
+            clock, frame.pts = start if start - clock > _SOUND_RATE / 50 else clock, None  # a gap, not jitter
             for part in resampler.resample(frame):
                 part.pts, part.time_base, clock = clock, Fraction(1, _SOUND_RATE), clock + part.samples
                 yield from own.encode(part)

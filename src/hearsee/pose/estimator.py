@@ -14,7 +14,7 @@ from hearsee.engine.placement import Place, Placement
 from hearsee.engine.profile import stage
 from hearsee.engine.trace import Trace
 from hearsee.errors import DeviceError, MediaError, OptionError
-from hearsee.media.inputs import Input, Sources, inputs_in
+from hearsee.media.inputs import Input, Reporter, Sources, inputs_in
 from hearsee.media.photo import Photo, PhotoSource
 from hearsee.media.picture import Picture
 from hearsee.pose.letterbox import Letterbox
@@ -100,7 +100,7 @@ class PoseEstimator:
         *,
         images: bool = False,
         progress: Callable[[float, float | None], None] | None = None,
-        on_error: Callable[[MediaError], None] | None = None,
+        on_error: Reporter | None = None,
         **options: Any,
     ) -> Iterator[Frame]:
         """A frame for each photo and for each frame of a video, in order and lazily.
@@ -110,7 +110,7 @@ class PoseEstimator:
         With `on_error`, an input that cannot be read is reported to it and skipped. `smooth` is a further option.
         """
         settings, tracker, unnamed = StreamOptions(**options), None, itertools.count()
-        for result in self._frames(sources, settings):
+        for result in self._frames(sources, settings, on_error):
             if isinstance(result, MediaError):
                 if not on_error:
                     raise result
@@ -141,7 +141,7 @@ class PoseEstimator:
         return verify(self._file, network, place.build, picture, EstimateOptions(**options), self._threads)
 
     def _frames(
-        self, sources: Sources | Iterable[Input], settings: EstimateOptions
+        self, sources: Sources | Iterable[Input], settings: EstimateOptions, on_error: Reporter | None
     ) -> Iterator[tuple[Frame, bool] | MediaError]:
         """With whether each is the first of its input. An error takes the place of what could not be read."""
 
@@ -155,9 +155,12 @@ class PoseEstimator:
                 return error
             return Frame(picture.source, picture.index, picture.time, *picture.size, people, picture), is_first
 
-        # A camera's frame is worked on at once. So are a generator's pixels, which it may overwrite for the next.
-        is_whole = isinstance(sources, Sized)
-        groups = itertools.groupby(inputs_in(sources), lambda one: bool(one.path) or (is_whole and one.kind == "photo"))
+        # Files are read ahead, and a camera's frame is worked on at once. So is whatever a generator gives, since it
+        # may wait long for the next picture, or put that in the place of this one.
+        inputs = inputs_in(sources, on_error)
+        groups: Iterable[tuple[bool, Iterable[Input]]] = ((one.kind == "video", [one]) for one in inputs)
+        if isinstance(sources, Sized | os.PathLike):
+            groups = itertools.groupby(inputs, lambda one: one.kind != "camera")
         for is_stored, group in groups:
             jobs = (job for one in group for job in self._jobs(one))
             ahead = list(itertools.islice(jobs, 2 * is_stored))

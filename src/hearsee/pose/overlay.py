@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from hearsee.media.video_output import VideoWriter
 
 _MOST_WAITING = 4  # frames; past it the caller waits, so that memory stays flat
-_NEAR_THE_END = 1.0  # seconds within which a video counts as whole, and so keeps all its sound
 
 
 def check_overlay(path: Path, *, is_video: bool) -> None:
@@ -85,7 +84,9 @@ class Overlay:
             from hearsee.media.video_output import video_file
 
             sound = source if source and source.is_file() else None
-            writing = video_file(self._path, picture.size, picture.timing.rate, sound, self._threads)
+            writing = video_file(
+                self._path, picture.size, picture.timing, sound, self._threads, tagged=picture.states_colours
+            )
             self._video = self._stack.enter_context(writing)
 
     def _encode(self, video: "VideoWriter", frame: Frame) -> None:
@@ -96,7 +97,7 @@ class Overlay:
 
     def _finish(self, last: Frame) -> None:
         if self._video and (timing := last.kept_picture().timing):
-            self._video.finish(is_whole=(last.time or 0) + 1 / timing.rate + _NEAR_THE_END >= (timing.duration or 0))
+            self._video.finish(is_whole=timing.frames == last.index + 1)
         else:
             with stage("draw"):
-                save_photo(draw_poses(last.image, last.people), self._path)
+                save_photo(draw_poses(last.image, last.people), self._path, last.kept_picture().profile)

@@ -1,11 +1,15 @@
 """The user's pictures on which the ranges of int8 are measured."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+import stat
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import TypeVar
 
-from hearsee.errors import MediaError, OptionError
+from hearsee.errors import HearseeWarning, MediaError, OptionError
+from hearsee.media.arrays import Pixels
 from hearsee.media.inputs import Input
 from hearsee.media.picture import Picture
 
@@ -27,23 +31,36 @@ class Calibration:
             if not one.path:
                 digest.update(one.first_picture().pixels().tobytes())
                 continue
-            one.check()
-            status = one.path.stat()
-            if not one.path.is_file():
-                raise MediaError(f"{one.path}: is a pipe, and calibration needs a file")
-            digest.update(ascii((one.path.resolve(), status.st_size, status.st_mtime_ns)).encode())
+            if len(self._inputs) == 1:
+                one.check()
+            with suppress(OSError):
+                status = one.path.stat()
+                if stat.S_ISFIFO(status.st_mode):
+                    raise MediaError(f"{one.path}: is a pipe, and calibration needs a file")
+                digest.update(ascii((one.path.resolve(), status.st_size, status.st_mtime_ns)).encode())
         return digest.hexdigest()
 
-    def pictures(self, threads: int) -> Iterator[Picture]:
-        """Evenly spread over the inputs, and over each video."""
+    def canvases(self, fit: Callable[[Picture], Pixels], threads: int) -> Iterator[Pixels]:
+        """Evenly spread over the inputs, and over each video. An input that cannot be read is left out."""
+        errors = []
         for one in self._inputs:
-            if one.kind == "photo":
-                yield from one.pictures(threads)
-                continue
-            from hearsee.media.video import VideoReader
+            try:
+                yield from map(fit, self._pictures(one, threads))
+            except MediaError as error:
+                errors.append(error)
+        if len(errors) == len(self._inputs):
+            raise errors[0]
+        for one_error in errors:
+            warnings.warn(f"{one_error}; calibrating without it", HearseeWarning, stacklevel=2)
 
-            with VideoReader(str(one.given), threads) as reader:
-                yield from reader.samples(max(_MOST_PICTURES // len(self._inputs), 1))
+    def _pictures(self, one: Input, threads: int) -> Iterator[Picture]:
+        if one.kind == "photo":
+            yield one.first_picture()
+            return
+        from hearsee.media.video import VideoReader
+
+        with VideoReader(str(one.given), threads) as reader:
+            yield from reader.samples(max(_MOST_PICTURES // len(self._inputs), 1))
 
 
 def _spread(items: Sequence[_Item], most: int) -> list[_Item]:

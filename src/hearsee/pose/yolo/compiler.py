@@ -108,7 +108,7 @@ class _Builder:
         quantiser = Quantiser(graphs.trunk())
         write(path := self._scratch / "probes.onnx", inputs_of(probes := quantiser.probes), probes)
         session, limit = Session(path, self._threads), about.limit(size)
-        canvases = (about.letterbox(one.size, limit).filled(one) for one in calibration.pictures(self._threads))
+        canvases = calibration.canvases(lambda one: about.letterbox(one.size, limit).filled(one), self._threads)
         self._write(TRUNK, quantiser.quantised([session(canvas=one[None]) for one in canvases]), self._scratch / TRUNK)
 
     @property
