@@ -13,6 +13,7 @@ from unittest.mock import patch
 import torch
 from executorch.exir.pass_base import ExportPass
 from lowering import eager_case, lower, quantised, runtime_case, work_in_parallel
+from supertonic_twin import supertonic_inputs, supertonic_modules, write_makers_files, write_side_files
 from torch.export import Dim, export
 
 TEXT, LATENT = (8, 256), (4, 1000)  # the bounds of the published Supertonic files
@@ -107,48 +108,15 @@ class Estimator(torch.nn.Module):
         return self.model(latent, text, style, latent_mask, text_mask, step, steps)
 
 
-def supertonic_modules(narrow):
-    from executorch.examples.models.supertonic.model import (
-        config,
-        duration_predictor,
-        text_encoder,
-        vector_estimator,
-        vocoder,
-    )
+def exportable(made):
     from executorch.examples.models.supertonic.source_transformations import mlx
 
-    latent = config.LatentConfig(24, 6)
-    sizes = config.TTSConfig("v1.7.3", "twin", latent, config.AutoencoderConfig(44100, 512, 1, 24), latent)
-    shallow = {"convnext_dilations": (2,), "attention_layers": 1} if narrow else {}
-    blocks = {"hidden_channels": 64, "num_main_blocks": 1, "main_convnext_dilations": (2,), "final_dilations": (1,)}
-    decoder = {"decoder_channels": 32, "decoder_dilations": (1, 2), "head_hidden_channels": 64}
-    made = {
-        "duration_predictor": duration_predictor.DurationPredictor(sizes, **shallow),
-        "text_encoder": text_encoder.TextEncoder(sizes, **shallow),
-        "vector_estimator": vector_estimator.VectorEstimator(sizes, **(blocks if narrow else {})),
-        "vocoder": vocoder.Vocoder(sizes, **(decoder if narrow else {})),
-    }
     for module in made.values():
-        for name, parameter in module.eval().requires_grad_(False).named_parameters():
-            if name.endswith("gamma"):  # they start at 1e-6, which would hide every ConvNeXt block
-                parameter.uniform_(0.2, 0.6)
         mlx.replace_same_padding(module)
     mlx.replace_relative_attention(made["duration_predictor"])
     mlx.replace_relative_attention(made["text_encoder"])
     mlx.replace_vocoder_causal_padding(made["vocoder"])
     return made | {"vector_estimator": Estimator(mlx.exportable_vector_estimator(made["vector_estimator"]))}
-
-
-def supertonic_inputs(text, latent):
-    ids, text_mask = torch.randint(0, 8322, (1, text)), torch.ones(1, 1, text)
-    style, frames, latent_mask = torch.randn(1, 50, 256), torch.randn(1, 144, latent), torch.ones(1, 1, latent)
-    steps = torch.tensor([2.0]), torch.tensor([8.0])
-    return {
-        "duration_predictor": (ids, torch.randn(1, 8, 16), text_mask),
-        "text_encoder": (ids, style, text_mask),
-        "vector_estimator": (frames, torch.randn(1, 256, text), style, text_mask, latent_mask, *steps),
-        "vocoder": (frames,),
-    }
 
 
 def supertonic(folder, backend, narrow=False):
@@ -162,7 +130,7 @@ def supertonic(folder, backend, narrow=False):
         "vocoder": ({2: latent},),
     }
     sets = [supertonic_inputs(*sizes) for sizes in [(100, 120), *zip(TEXT, LATENT, strict=True)]]
-    for name, module in supertonic_modules(narrow).items():
+    for name, module in exportable(supertonic_modules(narrow)).items():
         path, batches = folder / f"{name}_{short}_{precision}.pte", [one[name] for one in sets]
         case = eager_case({"forward": module}, [("forward", batch) for batch in batches])
         schema = {"get_model_schema": json.dumps({"forward": model_schema(case.calls)})}
@@ -173,6 +141,7 @@ def supertonic(folder, backend, narrow=False):
         files[name], methods[name] = path.name, {"forward": signature(case.calls)}
     variant = {"file": None, "components": files, "precision": precision, "methods": methods}
     write_manifest(folder, f"supertonic3_{short}_{precision}", "supertonic", ["text-to-speech"], "openrail", variant)
+    write_side_files(folder.parent, folder.parent)
 
 
 def axes(calls, side):
@@ -213,6 +182,8 @@ def write_manifest(folder, model, family, capabilities, license, variant):
 
 
 MODELS = {
+    "supertonic-onnx": lambda folder: write_makers_files(folder / "supertonic_onnx", narrow=False),
+    "supertonic-onnx-narrow": lambda folder: write_makers_files(folder / "supertonic_onnx_narrow", narrow=True),
     "supertonic-vulkan": lambda folder: supertonic(folder, "vulkan_fp16"),
     "supertonic-vulkan-narrow": lambda folder: supertonic(folder, "vulkan_fp16", narrow=True),
     "yolo26": yolo26,

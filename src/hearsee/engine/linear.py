@@ -60,14 +60,14 @@ def float_linear(graph: Graph, x: Value, layer: Linear) -> Value:
 
 def tensor_linear(graph: Graph, x: Value, layer: Linear) -> Value:
     """int8 with one activation scale for the whole tensor: the fastest form, for rows of similar size."""
-    weight, scale = _quantised(layer.weight, signed_peak())
+    weight, scale = quantised(layer.weight, signed_peak())
     return graph.op("com.microsoft.DynamicQuantizeMatMul", x, weight.T, scale, None, layer.bias)
 
 
 def row_linear(graph: Graph, x: Value, layer: Linear, *, lowest: float) -> Value:
     """int8 with an activation scale for each row, for (rows, inputs) values that never fall below `lowest` < 0."""
     zero = 24  # levels below zero: more of them resolve quiet rows better, and take range from loud ones
-    weight, scale = _quantised(layer.weight, signed_peak())
+    weight, scale = quantised(layer.weight, signed_peak())
     peak = graph.op("ReduceMax", x, [1], keepdims=0)
     step = graph.op("Max", graph.op("Mul", peak, np.float32(1 / (255 - zero))), np.float32(-lowest / zero))
     zeros = graph.op("Expand", np.uint8(zero), graph.op("Shape", step))
@@ -86,7 +86,7 @@ def block_linear(
     outputs, inputs = layer.weight.shape
     blocks = np.pad(layer.weight, ((0, 0), (0, -inputs % block))).reshape(outputs, -1, block)
     middle = 1 << (bits - 1)
-    weight, scale = _quantised(blocks, middle - 1)
+    weight, scale = quantised(blocks, middle - 1)
     offset_binary: Array = weight.view(np.uint8) + np.uint8(middle)
     if bits == 4:
         offset_binary = offset_binary[..., ::2] | offset_binary[..., 1::2] << 4
@@ -99,7 +99,7 @@ def _biased(graph: Graph, product: Value, layer: Linear) -> Value:
     return graph.op("Add", product, layer.bias) if layer.bias.any() else product
 
 
-def _quantised(weight: Floats, peak: int) -> tuple[Array, Floats]:
+def quantised(weight: Floats, peak: int) -> tuple[Array, Floats]:
     """Symmetric int8 levels, and one scale for each run along the last axis."""
     scale = np.maximum(np.abs(weight).max(axis=-1) / np.float32(peak), TINY)
     return np.rint(weight / scale[..., None]).astype(np.int8), scale

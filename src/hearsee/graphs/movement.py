@@ -88,6 +88,15 @@ def expand(x: Tensor, shape: Sequence[Dim]) -> Tensor:
     return node("Expand", [x, sizes(grown)], result)
 
 
+def tile(x: Tensor, times: Sequence[Dim]) -> Tensor:
+    pairs = list(zip(times, (1,) * (len(times) - x.rank) + x.shape, strict=True))
+    if all(1 in pair for pair in pairs):
+        return expand(x, times)
+    apart = reshape(x, [dim for count, size in pairs for dim in (1, size)[count == 1 :]])
+    grown = expand(apart, [dim for count, size in pairs for dim in (count, size)[count == 1 :]])
+    return reshape(grown, [count * size for count, size in pairs])
+
+
 def full(shape: Sequence[Dim], value: Operand, dtype: DTypeLike) -> Tensor:
     return expand(tensor(value, dtype), shape)
 

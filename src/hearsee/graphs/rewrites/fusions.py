@@ -1,5 +1,8 @@
 """Puts together again what the exporters take apart: padding, activations and attention."""
 
+import itertools
+import math
+
 import numpy as np
 
 from hearsee.graphs import movement as move
@@ -82,5 +85,19 @@ def _silu(x: Tensor) -> Tensor | None:
     return None
 
 
-STANDARD: list[Rule] = [_clamped_positions, _repeated_ends, _leaky, guarded_softmax]
+def _gelu(x: Tensor) -> Tensor | None:
+    """`x * (erf(x / sqrt(2)) + 1) * 0.5`, with its three factors in any order."""
+    if x.kind != "Mul" or x.dtype != FLOAT:
+        return None
+    for inner, outer in ((x[0], x[1]), (x[1], x[0])):
+        for value, gate, half in itertools.permutations([inner[0], inner[1], outer]) if inner.kind == "Mul" else ():
+            if number_in(half) == 0.5 and gate.kind == "Add" and gate[0].kind == "Erf" and number_in(gate[1]) == 1:
+                scaled = gate[0][0]
+                wanted = {"Div": math.sqrt(2), "Mul": math.sqrt(0.5)}.get(scaled.kind)
+                if wanted and scaled[0] is value and math.isclose(number_in(scaled[1]) or 0, wanted, rel_tol=1e-6):
+                    return apply("Gelu", value, approximate="none")
+    return None
+
+
+STANDARD: list[Rule] = [_gelu, _clamped_positions, _repeated_ends, _leaky, guarded_softmax]
 CONTRIBUTED: list[Rule] = [_silu, fused_attention]

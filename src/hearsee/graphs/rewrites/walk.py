@@ -13,7 +13,7 @@ ELEMENTWISE = {
     *("Add", "Sub", "Mul", "Div", "Pow", "Min", "Max", "Mod", "Where", "Clip", "Cast", "And", "Or", "Not"),
     *("Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual", "Abs", "Neg", "Sqrt", "Reciprocal", "Exp", "Log"),
     *("Sin", "Cos", "Erf", "Floor", "Ceil", "Round", "Relu", "LeakyRelu", "PRelu", "Elu", "Sigmoid", "HardSigmoid"),
-    *("Tanh", "Gelu", "com.microsoft.QuickGelu", "QuantizeLinear", "DequantizeLinear"),
+    *("Tanh", "Softplus", "Gelu", "com.microsoft.QuickGelu", "QuantizeLinear", "DequantizeLinear"),
 }
 _COMPARED_BYTES = 256  # larger constants count as different
 

@@ -9,13 +9,13 @@ import onnx
 from onnx import numpy_helper
 
 from hearsee.engine.optimiser import optimise
-from hearsee.errors import ModelError, cause
+from hearsee.errors import ModelError
 from hearsee.graphs.demands import noting
 from hearsee.graphs.faults import blaming
-from hearsee.graphs.onnx_file import read_tensors
+from hearsee.graphs.onnx.reader import inputs_of, load_model, read_tensors
 from hearsee.graphs.rewrites import layout
 from hearsee.graphs.rewrites.walk import rewrite
-from hearsee.graphs.tensor import Tensor
+from hearsee.graphs.tensor import FLOAT, Tensor
 from hearsee.graphs.writer import write
 from hearsee.pose.options import USUAL_SIZE
 from hearsee.pose.yolo.about import About, Layout
@@ -60,10 +60,9 @@ def _from_pte(file: NetworkFile, size: int, folder: Path) -> Original:
 
 
 def _from_onnx(path: Path, folder: Path) -> Original:
-    model = _loaded(path)
+    model = load_model(path)
     metadata = from_onnx({one.key: one.value for one in model.metadata_props}, path)
-    weights = {one.name for one in model.graph.initializer}
-    inputs = [one for one in model.graph.input if one.name not in weights]
+    inputs = inputs_of(model)
     if len(inputs) != 1 or len(dims := inputs[0].type.tensor_type.shape.dim) != 4:
         raise ModelError(f"{path}: is not a pose model: it does not take one image")
     for dim, usual in zip(dims, (1, 3, *(metadata.imgsz or [USUAL_SIZE] * 2)), strict=True):
@@ -75,7 +74,7 @@ def _from_onnx(path: Path, folder: Path) -> Original:
     with blaming(path):
         _widen(model.graph)
         folded = _folded(model, path, folder)
-        tensors = read_tensors(folded)
+        tensors = read_tensors(folded, {name: Tensor("Input", (), FLOAT, tuple(shape), {"name": name})})
         has_nms = any(node.op_type == "NonMaxSuppression" for node in folded.graph.node)
         if has_nms:  # it has a threshold built in, so the graph is cut off before it
             rows = 4 + len(metadata.names) + metadata.kpt_shape[0] * metadata.kpt_shape[1]
@@ -88,22 +87,6 @@ def _from_onnx(path: Path, folder: Path) -> Original:
         stated = [[dim.dim_value for dim in one.type.tensor_type.shape.dim] for one in folded.graph.output]
         results = [list(map(int, map(str, end.shape))) or its for end, its in zip(ends, stated, strict=True)]
     return Original(_about(path, metadata, shape, results, has_nms), tensors[name], ends)
-
-
-def _loaded(path: Path) -> onnx.ModelProto:
-    try:
-        with path.open("rb") as file:
-            if (head := file.read(40)).startswith(b"version https://git-lfs"):
-                raise ModelError(f"{path}: is a Git LFS pointer, not the model; fetch it with `git lfs pull`")
-        if not head:
-            raise ModelError(f"{path}: is empty")
-        return onnx.load(path, format="protobuf")
-    except ModelError:
-        raise
-    except OSError as error:
-        raise ModelError(f"{path}: {cause(error)}") from error
-    except Exception as error:  # those of protobuf and of the checker share no base class
-        raise ModelError(f"{path}: is not a whole ONNX file: {cause(error)}") from error
 
 
 def _widen(graph: onnx.GraphProto) -> None:

@@ -122,10 +122,7 @@ def _expand(out: Declared, x: Tensor, shape: Sequence[Dim]) -> Tensor:
 
 @operator("repeat")
 def _repeat(out: Declared, x: Tensor, times: Sequence[Dim]) -> Tensor:
-    pairs = list(zip(times, (1,) * (len(times) - x.rank) + x.shape, strict=True))
-    apart = move.reshape(x, [dim for count, size in pairs for dim in (1, size)[count == 1 :]])
-    grown = move.expand(apart, [dim for count, size in pairs for dim in (count, size)[count == 1 :]])
-    return move.reshape(grown, [count * size for count, size in pairs])
+    return move.tile(x, times)
 
 
 @operator("slice")
