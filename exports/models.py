@@ -13,7 +13,8 @@ from unittest.mock import patch
 import torch
 from executorch.exir.pass_base import ExportPass
 from lowering import eager_case, lower, quantised, runtime_case, work_in_parallel
-from supertonic_twin import supertonic_inputs, supertonic_modules, write_makers_files, write_side_files
+from side_files import ROWS, write_side_files
+from supertonic_twin import supertonic_inputs, supertonic_modules, write_makers_files
 from torch.export import Dim, export
 
 TEXT, LATENT = (8, 256), (4, 1000)  # the bounds of the published Supertonic files
@@ -119,9 +120,19 @@ def exportable(made):
     return made | {"vector_estimator": Estimator(mlx.exportable_vector_estimator(made["vector_estimator"]))}
 
 
-def supertonic(folder, backend, narrow=False):
+def supertonic_onnx(root, narrow):
+    write_makers_files(root, supertonic_modules(narrow))
+    write_side_files(root)
+
+
+def supertonic_vulkan(root, narrow):
+    supertonic(root, "vulkan_fp16", exportable(supertonic_modules(narrow)))
+    write_side_files(root)
+
+
+def supertonic(root, backend, modules, rows=ROWS):
     short, precision = backend.removesuffix("_fp16"), "fp16" if "fp16" in backend else "fp32"
-    folder, methods, files = folder / f"supertonic{'_narrow' * narrow}" / short, {}, {}
+    folder, methods, files = root / short, {}, {}
     text, latent = Dim("text", min=TEXT[0], max=TEXT[1]), Dim("latent", min=LATENT[0], max=LATENT[1])
     shapes = {
         "duration_predictor": ({1: text}, None, {2: text}),
@@ -129,8 +140,8 @@ def supertonic(folder, backend, narrow=False):
         "vector_estimator": ({2: latent}, {2: text}, None, {2: text}, {2: latent}, None, None),
         "vocoder": ({2: latent},),
     }
-    sets = [supertonic_inputs(*sizes) for sizes in [(100, 120), *zip(TEXT, LATENT, strict=True)]]
-    for name, module in exportable(supertonic_modules(narrow)).items():
+    sets = [supertonic_inputs(*sizes, rows) for sizes in [(100, 120), *zip(TEXT, LATENT, strict=True)]]
+    for name, module in modules.items():
         path, batches = folder / f"{name}_{short}_{precision}.pte", [one[name] for one in sets]
         case = eager_case({"forward": module}, [("forward", batch) for batch in batches])
         schema = {"get_model_schema": json.dumps({"forward": model_schema(case.calls)})}
@@ -141,7 +152,6 @@ def supertonic(folder, backend, narrow=False):
         files[name], methods[name] = path.name, {"forward": signature(case.calls)}
     variant = {"file": None, "components": files, "precision": precision, "methods": methods}
     write_manifest(folder, f"supertonic3_{short}_{precision}", "supertonic", ["text-to-speech"], "openrail", variant)
-    write_side_files(folder.parent, folder.parent)
 
 
 def axes(calls, side):
@@ -182,10 +192,10 @@ def write_manifest(folder, model, family, capabilities, license, variant):
 
 
 MODELS = {
-    "supertonic-onnx": lambda folder: write_makers_files(folder / "supertonic_onnx", narrow=False),
-    "supertonic-onnx-narrow": lambda folder: write_makers_files(folder / "supertonic_onnx_narrow", narrow=True),
-    "supertonic-vulkan": lambda folder: supertonic(folder, "vulkan_fp16"),
-    "supertonic-vulkan-narrow": lambda folder: supertonic(folder, "vulkan_fp16", narrow=True),
+    "supertonic-onnx": lambda folder: supertonic_onnx(folder / "supertonic_onnx", narrow=False),
+    "supertonic-onnx-narrow": lambda folder: supertonic_onnx(folder / "supertonic_onnx_narrow", narrow=True),
+    "supertonic-vulkan": lambda folder: supertonic_vulkan(folder / "supertonic", narrow=False),
+    "supertonic-vulkan-narrow": lambda folder: supertonic_vulkan(folder / "supertonic_narrow", narrow=True),
     "yolo26": yolo26,
     "resnet": lambda folder: resnet(folder, "xnnpack"),
     "resnet-int8": lambda folder: resnet(folder, "xnnpack", int8=True),

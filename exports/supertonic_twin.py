@@ -1,13 +1,12 @@
 """Supertonic 3's layers with random weights, and a folder of them that is laid out as the makers' is."""
 
 import json
-import unicodedata
 from unittest.mock import patch
 
-import numpy as np
 import torch
+from side_files import ROWS
 
-ROWS, TAG_LENGTH, SECONDS_A_CHARACTER = 8321, 9, 0.07
+TAG_LENGTH, SECONDS_A_CHARACTER = 9, 0.07
 INPUTS = {  # in the bundle's order, with the dynamic axis of each
     "duration_predictor": {"text_ids": {1: "text"}, "style_dp": {}, "text_mask": {2: "text"}},
     "text_encoder": {"text_ids": {1: "text"}, "style_ttl": {}, "text_mask": {2: "text"}},
@@ -29,6 +28,9 @@ def supertonic_modules(narrow):
         vocoder,
     )
 
+    torch.manual_seed(
+        0
+    )  # after the imports, which draw numbers too: the bundle and the ONNX files get the same weights
     latent = config.LatentConfig(24, 6)
     sizes = config.TTSConfig("v1.7.3", "twin", latent, config.AutoencoderConfig(44100, 512, 1, 24), latent)
     shallow = {"convnext_dilations": (2,), "attention_layers": 1} if narrow else {}
@@ -47,8 +49,8 @@ def supertonic_modules(narrow):
     return made
 
 
-def supertonic_inputs(text, latent):
-    ids, text_mask = torch.randint(0, 8322, (1, text)), torch.ones(1, 1, text)
+def supertonic_inputs(text, latent, rows=ROWS):
+    ids, text_mask = torch.randint(0, rows, (1, text)), torch.ones(1, 1, text)
     style, frames, latent_mask = torch.randn(1, 50, 256), torch.randn(1, 144, latent), torch.ones(1, 1, latent)
     steps = torch.tensor([2.0]), torch.tensor([8.0])
     return {
@@ -70,27 +72,10 @@ class Paced(torch.nn.Module):
         return (mask.sum((1, 2)) - TAG_LENGTH) * SECONDS_A_CHARACTER * self.model(ids, style, mask) ** 0.02
 
 
-def write_side_files(root, indexer_folder):
-    """The indexer has the scripts of the 31 languages, but only a few Chinese characters."""
-    codes = [*range(32, 0x700), *range(0x900, 0x980), *range(0x1100, 0x1200), *range(0x2010, 0x20C0)]
-    codes = [code for code in [*codes, *range(0x3000, 0x3100)] if unicodedata.category(chr(code))[0] != "C"]
-    codes += range(0x4E00, 0x4E00 + ROWS - len(codes))
-    indexer, random = np.full(1 << 16, -1), np.random.default_rng(0)
-    indexer[codes] = random.permutation(ROWS)
-    (indexer_folder / "unicode_indexer.json").write_text(json.dumps(indexer.tolist()))
-    (root / "voice_styles").mkdir(exist_ok=True)
-    for name in (f"{sex}{number}" for sex in "FM" for number in range(1, 6)):
-        shapes = {"style_ttl": [1, 50, 256], "style_dp": [1, 8, 16]}
-        style = {
-            key: {"dims": dims, "data": random.normal(size=dims).round(4).tolist()} for key, dims in shapes.items()
-        }
-        (root / "voice_styles" / f"{name}.json").write_text(json.dumps(style))
-
-
-def write_makers_files(root, narrow):
+def write_makers_files(root, modules, rows=ROWS):
     """The published files' operators are those of PyTorch's older exporter."""
     (folder := root / "onnx").mkdir(parents=True, exist_ok=True)
-    modules, examples = supertonic_modules(narrow), supertonic_inputs(37, 53)
+    examples = supertonic_inputs(37, 53, rows)
     for name, module in modules.items():
         arguments = dict(zip(INPUTS[name], examples[name], strict=True))
         names = [*arguments]
@@ -110,4 +95,3 @@ def write_makers_files(root, narrow):
             )
     latent = {"latent_dim": 24, "chunk_compress_factor": 6}
     (folder / "tts.json").write_text(json.dumps({"ae": {"sample_rate": 44100, "base_chunk_size": 512}, "ttl": latent}))
-    write_side_files(root, folder)

@@ -4,6 +4,7 @@ import pytest
 from hubs import hub  # noqa: F401  (a fixture)
 from hypothesis import settings
 from pose_networks import write_red_finder
+from speech import PIPER, tiny_model
 
 import hearsee
 
@@ -52,3 +53,23 @@ def red_finder(tmp_path_factory):
 @pytest.fixture(scope="session")
 def pose(_own_cache, _auto_is_the_cpu, red_finder):
     return hearsee.PoseEstimator(red_finder)
+
+
+@pytest.fixture(scope="session")
+def makers(tmp_path_factory):
+    return tiny_model("makers", tmp_path_factory.mktemp("models") / "makers")
+
+
+@pytest.fixture(scope="session")
+def bundle(tmp_path_factory):
+    return tiny_model("bundle", tmp_path_factory.mktemp("models") / "bundle")
+
+
+@pytest.fixture(scope="session")
+def tts(_own_cache, _auto_is_the_cpu, makers):
+    return hearsee.Speaker(makers)
+
+
+@pytest.fixture(scope="session")
+def piper(_own_cache, _auto_is_the_cpu):
+    return hearsee.Speaker(PIPER)

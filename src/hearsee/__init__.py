@@ -1,4 +1,4 @@
-"""Fast Whisper transcription, YOLO poses and the ExecuTorch bundles of phones, on your own computer."""
+"""Fast transcription, speech and poses, and the ExecuTorch bundles of phones, on your own computer."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -19,8 +19,11 @@ if TYPE_CHECKING:
     from hearsee.programs.program import Program
     from hearsee.stt.results import Segment, Transcript
     from hearsee.stt.transcriber import Transcriber
+    from hearsee.tts.results import Audio
+    from hearsee.tts.speaker import Speaker
 
 __all__ = [
+    "Audio",
     "Device",
     "DeviceError",
     "Frame",
@@ -38,6 +41,7 @@ __all__ = [
     "Profile",
     "Program",
     "Segment",
+    "Speaker",
     "Trace",
     "Transcriber",
     "Transcript",
@@ -64,6 +68,8 @@ _HOMES = {
     "Segment": "hearsee.stt.results",
     "Transcript": "hearsee.stt.results",
     "Transcriber": "hearsee.stt.transcriber",
+    "Audio": "hearsee.tts.results",
+    "Speaker": "hearsee.tts.speaker",
 }
 
 

@@ -20,7 +20,7 @@ class MissingMethodError(ModelError, KeyError):
 
 
 class InputError(HearseeError, ValueError):
-    """The arguments of a program's method have the wrong number, dtype, sizes or values."""
+    """A text cannot be said, or the arguments of a program's method have the wrong number, dtype, sizes or values."""
 
 
 class DeviceError(HearseeError):

@@ -14,6 +14,7 @@ from hearsee.cli.inspect import inspect
 from hearsee.cli.models import models
 from hearsee.cli.pose import pose
 from hearsee.cli.run import run
+from hearsee.cli.speak import speak
 from hearsee.cli.terminal import show_warning, use_utf8
 from hearsee.cli.trace import trace
 from hearsee.cli.transcribe import transcribe
@@ -22,12 +23,12 @@ from hearsee.media.tables import printable
 
 
 @click.group(
-    commands=[transcribe, pose, inspect, check, run, models, devices, bench, trace],
+    commands=[transcribe, speak, pose, inspect, check, run, models, devices, bench, trace],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="hearsee")
 def hearsee() -> None:
-    """Fast Whisper transcription, YOLO poses and the ExecuTorch bundles of phones, on your own computer."""
+    """Fast transcription, speech and poses, and the ExecuTorch bundles of phones, on your own computer."""
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""`--profile`, `--chrome-trace` and `--trace`, which every task takes."""
+"""`--profile`, `--chrome-trace` and `--trace`, which the tasks take."""
 
 import os
 import sys
@@ -13,13 +13,12 @@ from hearsee.media.output import check_outputs
 
 
 @dataclass(frozen=True)
-class Diagnostics(Options):
+class Timings(Options):
     profile: bool = option(False, "Afterwards, print the time by stage and by kernel, and the memory, to stderr.")
     chrome_trace: Path | None = option(None, "Write that profile as JSON for Perfetto or chrome://tracing.")
-    trace: Path | None = option(None, "Write the model's intermediate tensors to an .npz file, for `hearsee trace`.")
 
     def check(self, outputs: Sequence[Path | None], inputs: Sequence[str | os.PathLike[str] | int]) -> None:
-        check_outputs([path for path in (*outputs, self.chrome_trace, self.trace) if path], inputs)
+        check_outputs([path for path in (*outputs, self.chrome_trace) if path], inputs)
 
     @contextmanager
     def profiled(self) -> Iterator[None]:
@@ -37,3 +36,11 @@ class Diagnostics(Options):
             print(f"\n{report}", end="", file=sys.stderr)
         if self.chrome_trace:
             profile.save_chrome_trace(self.chrome_trace)
+
+
+@dataclass(frozen=True)
+class Diagnostics(Timings):
+    trace: Path | None = option(None, "Write the model's intermediate tensors to an .npz file, for `hearsee trace`.")
+
+    def check(self, outputs: Sequence[Path | None], inputs: Sequence[str | os.PathLike[str] | int]) -> None:
+        super().check([*outputs, self.trace], inputs)

@@ -44,8 +44,9 @@ def remove(names: tuple[str, ...]) -> None:
     from hearsee.models.stored import stored_models
     from hearsee.pose.yolo.sources import HUB_IDS as POSE_IDS
     from hearsee.stt.whisper.sources import HUB_IDS
+    from hearsee.tts.sources import HUB_IDS as SPEECH_IDS
 
-    known = HUB_IDS | POSE_IDS
+    known = HUB_IDS | POSE_IDS | SPEECH_IDS
     stored = {model.name: model for model in stored_models()}
     paths = {name: os.path.abspath(name) for name in names if name not in known}  # noqa: PTH100  (as bundles are named)
     wanted = dict.fromkeys(paths[name] if paths.get(name) in stored else full_name(name, known) for name in names)

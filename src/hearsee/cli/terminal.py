@@ -20,8 +20,20 @@ def use_utf8() -> None:
 
 
 def write_result(text: str) -> None:
-    try:
+    with _writing():
         print(text, end="", flush=True)
+
+
+def write_bytes(content: bytes) -> None:
+    with _writing():
+        sys.stdout.buffer.write(content)
+        sys.stdout.buffer.flush()
+
+
+@contextmanager
+def _writing() -> Iterator[None]:
+    try:
+        yield
     except BrokenPipeError:
         raise  # as after `| head`; click exits quietly
     except OSError as error:
@@ -47,8 +59,12 @@ class Status:
             self._bar.start()
 
     def advance(self, seconds: float, total: float | None) -> None:
+        self.share(seconds, total, seconds)
+
+    def share(self, done: float, total: float | None, seconds: float) -> None:
+        """Of a job that is not measured in the seconds that it has made."""
         if self._bar:
-            self._bar.update(self._task, completed=seconds, total=total, clock=timestamp(seconds, decimals=0))
+            self._bar.update(self._task, completed=done, total=total, clock=timestamp(seconds, decimals=0))
 
     def count(self, done: int, total: int) -> None:
         if self._bar:

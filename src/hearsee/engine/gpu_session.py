@@ -106,6 +106,12 @@ class GpuSession:
             value = self.runtime.create_ortvalue_from_shape_and_type(list(shape), np.dtype(dtype).type, "webgpu")
         return GpuTensor(value, self.device, dtype)
 
+    def held(self, array: Array) -> GpuTensor:
+        """A copy on the GPU."""
+        tensor = self.allocate(array.shape, array.dtype)
+        tensor.write(array)
+        return tensor
+
     def bind(self, inputs: Mapping[str, Tensor], outputs: Mapping[str, Tensor]) -> "GpuCall":
         return GpuCall(self, inputs, outputs)
 

@@ -18,7 +18,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from hearsee.engine.devices import CPU
-from hearsee.engine.gpu_session import GpuSession, GpuTensor
+from hearsee.engine.gpu_session import GpuSession
 from hearsee.engine.profile import Calls, LoadedGraph, Sample
 from hearsee.engine.runtime import numpy_dtype
 from hearsee.engine.session import Session
@@ -124,7 +124,7 @@ class _GpuReplay:
 
     def _survey(self, model: onnx.ModelProto, sample: Sample) -> tuple[list[Node], dict[str, Array]]:
         session = self._session(model, log=self._scratch, on_cpu=self._graph.on_cpu)
-        inputs = {name: _uploaded(session, array) for name, array in _inputs(sample).items()}
+        inputs = {name: session.held(array) for name, array in _inputs(sample).items()}
         results = session.bind(inputs, {name: inputs[source] for name, source in sample.state.items()})()
         return _last_run(session.runtime.end_profiling()), results
 
@@ -165,7 +165,7 @@ class _GpuReplay:
             graph.output.extend(onnx.ValueInfoProto(name=name) for name in graph.node[-1].output if name)
         model = helper.make_model(graph, opset_imports=self._model.opset_import, ir_version=self._model.ir_version)
         session = self._session(model, capture=True)
-        inputs = {name: _uploaded(session, array) for name, array in operands.items()}
+        inputs = {name: session.held(array) for name, array in operands.items()}
         results = {
             name: inputs[sample.state[name]] if name in sample.state else session.allocate(shape, dtype)
             for name, (dtype, shape) in zip(filter(None, proto.output), node.outputs, strict=True)
@@ -179,12 +179,6 @@ class _GpuReplay:
             np.asarray(marker)
             times.append(time.perf_counter() - began)
         return min(times)
-
-
-def _uploaded(session: GpuSession, array: Array) -> GpuTensor:
-    tensor = session.allocate(array.shape, array.dtype)
-    tensor.write(array)
-    return tensor
 
 
 def _inputs(sample: Sample) -> dict[str, Array]:

@@ -1,13 +1,16 @@
 """Runs ONNX graphs on the CPU. `gpu_session.py` does the same on a GPU."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from hearsee.engine import profile
 from hearsee.engine.devices import CPU
 from hearsee.engine.runtime import ort, session_options
-from hearsee.errors import ModelError, cause
+from hearsee.errors import DeviceError, ModelError, cause
 from hearsee.media.arrays import Array
 
 
@@ -36,6 +39,10 @@ class Session:
         with profile.call(self.graph, inputs):
             return dict(zip(self.outputs, self.runtime.run(None, inputs), strict=True))
 
+    def held(self, array: Array) -> Array:
+        """The array as `bind` takes it without copying it for each call."""
+        return np.ascontiguousarray(array)
+
     def bind(self, inputs: Mapping[str, Array], outputs: Mapping[str, Array]) -> "BoundCall":
         return BoundCall(self, inputs, outputs)
 
@@ -60,6 +67,17 @@ class BoundCall:
         with profile.call(self._session.graph, self._inputs, self._outputs):
             self._session.runtime.run_with_iobinding(self._binding)
         return fetch(self._binding, self._returned)
+
+
+@contextmanager
+def running(name: object) -> Iterator[None]:
+    """Whatever goes wrong with a graph meanwhile is blamed on that model, unless a GPU is at fault."""
+    try:
+        yield
+    except DeviceError:
+        raise
+    except Exception as error:  # the runtime's exceptions share no base class
+        raise ModelError(f"{name}: cannot be run: {cause(error).rpartition('cannot be loaded: ')[2]}") from error
 
 
 def bind_the_rest(binding: ort.IOBinding, names: list[str], given: Mapping[str, Any]) -> list[str]:

@@ -1,5 +1,6 @@
 """Writes H.264 video that any player shows, with each frame at its own time and the sound of the original."""
 
+import itertools
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -26,6 +27,7 @@ _TICK = Fraction(1, 90_000)  # seconds
 _ENCODING = {"preset": "veryfast", "crf": "25"}  # the faster presets make files of twice the size
 _BT709 = 1  # as FFmpeg numbers its matrix, primaries and transfer
 _SOUND_RATE = 48_000
+_JITTER, _LONGEST_GAP = _SOUND_RATE // 50, 3600 * _SOUND_RATE  # samples
 
 Packets: TypeAlias = "Iterator[av.Packet[Any] | None]"  # None says to ask again later
 
@@ -139,10 +141,19 @@ def _sound(path: Path, timing: Timing, output: OutputContainer, stack: ExitStack
             while part_number >= len(origins) and not timing.frames:  # joined files: the pictures tell when it goes on
                 yield None
             start = round((last - origins[min(part_number, len(origins) - 1)]) * _SOUND_RATE)
-            clock, frame.pts = start if start - clock > _SOUND_RATE / 50 else clock, None  # a gap, not jitter
-            for part in resampler.resample(frame):
+            gap, frame.pts = min(start - clock, _LONGEST_GAP), None
+            # Players skip a gap that is only in the times, so it is filled.
+            for part in itertools.chain(_silence(gap * (gap > _JITTER), layout), resampler.resample(frame)):
                 part.pts, part.time_base, clock = clock, Fraction(1, _SOUND_RATE), clock + part.samples
                 yield from own.encode(part)
         yield from own.encode(None)
 
     return copied() if is_copied else encoded()
+
+
+def _silence(samples: int, layout: str) -> Iterator[av.AudioFrame]:
+    for start in range(0, samples, _SOUND_RATE):
+        zeros = np.zeros((1 + (layout == "stereo"), min(samples - start, _SOUND_RATE)), np.float32)
+        frame = av.AudioFrame.from_ndarray(zeros, "fltp", layout)
+        frame.sample_rate = _SOUND_RATE
+        yield frame

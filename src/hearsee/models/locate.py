@@ -78,6 +78,20 @@ def locate(model: str | os.PathLike[str], short_names: Mapping[str, str], choose
     return name, Path(download.folder)
 
 
+def fetch_files(
+    hub_id: str, revision: str | None, choose: Callable[[Collection[str]], list[str]], choice: str = ""
+) -> tuple[Download, bool]:
+    """The files that `choose` picks by name, all from one commit, and whether they have only now been downloaded."""
+    note = Download.note_path(hub_id, repr((revision, choice)))
+    if download := Download.read(note):
+        return download, False
+    from hearsee.models.hub import Snapshot  # the hub client takes longer to import than a short job takes
+
+    snapshot = Snapshot(hub_id, revision)
+    folder = snapshot.fetch(files := choose(snapshot.names))
+    return Download(hub_id, str(folder), files, snapshot.license).noted(note), True
+
+
 def downloads() -> dict[Path, Download]:
     """By the path of their note."""
     notes = sorted(cache_folder().glob("downloads/*.json"))

@@ -1,14 +1,10 @@
 """Gives the engine a method to place on a device. On a warm start this imports none of the translator."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import asdict
-from functools import cache
 from pathlib import Path
 
-from hearsee.engine.cache import compiled
-from hearsee.engine.devices import CPU
+from hearsee.engine.builds import compiled_for
 from hearsee.engine.placement import Build, Place
-from hearsee.engine.runtime import RUNTIME_VERSION, cpu_features
 from hearsee.engine.session import Session
 from hearsee.errors import DeviceError
 from hearsee.graphs import sizes
@@ -16,7 +12,7 @@ from hearsee.programs.agreement import disagreement, trial_of, trial_sizes
 from hearsee.programs.compiled import GRAPH, About, Graph
 from hearsee.programs.source import Source
 
-_PACKAGE = Path(__file__).parents[1]
+_CODE = ("graphs", "pte", *(f"programs/{name}.py" for name in ("compiler", "compiled", "agreement", "arguments")))
 
 
 class MethodFamily:
@@ -35,14 +31,9 @@ class MethodFamily:
             compile_method(source, self._method, target, build, self._threads)
 
         source.check_unchanged()
-        options = {
-            **asdict(build),
-            "method": self._method,
-            "runtime": RUNTIME_VERSION,
-            "cpu": (CPU.name, cpu_features()),
-        }
-        files = [source.path, *source.data_paths]
-        return compiled(source.bundle_name, files, _compiler(), {k: str(v) for k, v in options.items()}, fill)
+        return compiled_for(
+            build, source.bundle_name, [source.path, *source.data_paths], _CODE, fill, method=self._method
+        )
 
     def load(self, place: Place) -> Graph:
         about = About.read(place.folder)
@@ -70,12 +61,3 @@ def too_large(about: About, axes: Mapping[str, int]) -> str:
     largest = max((sizes.evaluate(one, axes) for one in about.large), default=0)
     fault = f"has a tensor of {largest / 2**20:,.0f} MiB, and a GPU takes {BUFFER_BYTES >> 20} at most"
     return fault if largest > BUFFER_BYTES else ""
-
-
-@cache
-def _compiler() -> list[Path]:
-    """What decides the content of a compiled folder."""
-    own = [_PACKAGE / f"programs/{name}.py" for name in ("compiler", "compiled", "agreement", "arguments")]
-    shared = [_PACKAGE / f"engine/{name}.py" for name in ("graph", "optimiser")]
-    translator = [path for package in ("graphs", "pte") for path in sorted((_PACKAGE / package).rglob("*.py"))]
-    return [*translator, _PACKAGE / "pte/generated/layouts.json", *own, *shared]

@@ -2,8 +2,8 @@
 
 import itertools
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,8 +11,8 @@ import numpy as np
 
 from hearsee.engine.optimiser import optimise
 from hearsee.engine.placement import Build
-from hearsee.engine.session import Session
-from hearsee.errors import HearseeError, ModelError, cause
+from hearsee.engine.session import Session, running
+from hearsee.errors import HearseeError, ModelError
 from hearsee.graphs import sizes
 from hearsee.graphs.demands import fixed, noting
 from hearsee.graphs.faults import blaming
@@ -76,7 +76,7 @@ def compile_network(
 
 
 def run_untouched(file: NetworkFile, folder: Path, about: About, canvas: Pixels, threads: int) -> People:
-    with _failing(file.path):
+    with running(file.path):
         return UntouchedNetwork(Session(folder / UNTOUCHED, threads, pack=False), about)(canvas, -1, 0)
 
 
@@ -117,7 +117,7 @@ class _Builder:
 
     def _for_gpu(self, graphs: Graphs, canvas: Pixels) -> dict[str, Array]:
         self._write(WHOLE, rewritten(graphs.whole(), self._gpu_target), None)
-        with _failing():
+        with running(self._folder):
             return Session(self._folder / WHOLE, self._threads, pack=False)(canvas=canvas[None].astype(np.float32))
 
     def _for_cpu(self, graphs: Graphs, about: About, canvas: Pixels) -> dict[str, Array]:
@@ -127,7 +127,7 @@ class _Builder:
             stages[branches_file(level, sparse=sparse)] = graphs.branches(level, sparse=sparse)
         for name, outputs in stages.items():
             self._write(name, rewritten(outputs, "cpu"), self._scratch / name)
-        with _failing():
+        with running(self._folder):
             _check_sparse(network := StagedNetwork(self._folder, about, self._threads), about.head.strides[-1])
             return network.tensors(canvas)
 
@@ -136,14 +136,6 @@ class _Builder:
         write(draft or self._folder / name, inputs_of(outputs), outputs)
         if draft:
             optimise(draft, self._folder / name, for_this_cpu=True)
-
-
-@contextmanager
-def _failing(name: object = "the rewritten graph") -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # the runtime's exceptions share no base class
-        raise ModelError(f"{name}: cannot be run: {cause(error).rpartition('cannot be loaded: ')[2]}") from error
 
 
 def _check_sparse(network: Network, step: int) -> None:

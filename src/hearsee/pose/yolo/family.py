@@ -1,21 +1,16 @@
 """Gives the engine a pose network to place on a device. On a warm start this imports no graph builder."""
 
 from collections.abc import Callable
-from dataclasses import asdict
-from functools import cache
 from pathlib import Path
 
-from hearsee.engine.cache import compiled
+from hearsee.engine.builds import compiled_for
 from hearsee.engine.devices import CPU
 from hearsee.engine.placement import Build, Place
-from hearsee.engine.runtime import RUNTIME_VERSION, cpu_features
 from hearsee.engine.session import Session
 from hearsee.pose.yolo.about import About
 from hearsee.pose.yolo.calibration import Calibration
 from hearsee.pose.yolo.network import UNTOUCHED, Network, StagedNetwork, UntouchedNetwork
 from hearsee.pose.yolo.sources import NetworkFile
-
-_PACKAGE = Path(__file__).parents[2]
 
 
 class PoseFamily:
@@ -37,9 +32,8 @@ class PoseFamily:
 
             compile_network(self._file, self._size, folder, build, self._calibration, self._threads)
 
-        options = asdict(build) | {"size": self._size, "runtime": RUNTIME_VERSION, "cpu": (CPU.name, cpu_features())}
-        options["calibration"] = self._calibration and self._calibration.stamp
-        return compiled(self._file.name, self._file.paths, _compiler(), {k: str(v) for k, v in options.items()}, fill)
+        code, stamp = ("graphs", "pte", "pose/yolo"), self._calibration and self._calibration.stamp
+        return compiled_for(build, self._file.name, self._file.paths, code, fill, size=self._size, calibration=stamp)
 
     def load(self, place: Place, threads: int | None = None) -> Network:
         about, folder, threads = About.read(place.folder), place.folder, threads or self._threads
@@ -57,10 +51,3 @@ class PoseFamily:
         on_cpu = self.load(Place(CPU, Build("float32"), self.compile(Build("float32"))))
         self._notify("Checking the GPU against the CPU (once)")
         return difference(model, on_cpu, half=place.build.half)
-
-
-@cache
-def _compiler() -> list[Path]:
-    """What decides the content of a compiled folder."""
-    graphs = [path for package in ("graphs", "pte", "pose/yolo") for path in sorted((_PACKAGE / package).rglob("*.py"))]
-    return [*graphs, *(_PACKAGE / f"engine/{name}.py" for name in ("graph", "optimiser"))]

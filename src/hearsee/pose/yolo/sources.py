@@ -3,12 +3,12 @@
 import os
 import re
 import shlex
-import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
-from hearsee.errors import HearseeWarning, ModelError
+from hearsee.errors import ModelError
 from hearsee.models.bundle import open_bundle
+from hearsee.models.licences import state_licence
 from hearsee.models.locate import full_name, is_hub_id
 from hearsee.models.options import VariantOptions
 from hearsee.pose.options import DEFAULT_MODEL, USUAL_SIZE, ModelOptions
@@ -61,7 +61,7 @@ def find_network(model: str | os.PathLike[str], options: ModelOptions) -> Networ
         advice = "-m FOLDER with the bundle's config.json and .pte file, or -m FILE.onnx from `yolo export format=onnx`"
         raise ModelError(f"{error} ({advice})") from error
     if bundle.is_new:
-        _state_licence(bundle.name, bundle.license)
+        state_licence(bundle.name, bundle.license or "agpl-3.0")
     if len(bundle.files) != 1:
         raise ModelError(f"{bundle.name}: is not a pose model: it has the parts {', '.join(bundle.files)}")
     return NetworkFile(bundle.name, next(iter(bundle.files.values())))
@@ -85,10 +85,3 @@ def _onnx_file(path: Path) -> Path | None:
     if found[1:]:
         raise ModelError(f"{path}: has several .onnx files ({', '.join(one.name for one in found[:8])}); name one")
     return found[0] if found else None
-
-
-def _state_licence(name: str, licence: str | None) -> None:
-    terms = f"{name}: the weights are under the {(licence or 'agpl-3.0').upper()} licence"
-    if "AGPL" in terms:
-        terms += ", which also covers what is built on them; Ultralytics sells another for closed products"
-    warnings.warn(terms, HearseeWarning, stacklevel=2)

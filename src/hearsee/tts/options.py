@@ -1,0 +1,61 @@
+"""The options of `Speaker` and of its calls."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Integral, Real
+
+from hearsee.engine.options import EngineOptions, Options, option
+from hearsee.errors import OptionError
+
+DEFAULT_MODEL = "supertonic-3"
+LONGEST_PAUSE = 600  # seconds
+
+_RANGES = {"speed": (0.25, 4), "pause": (0, LONGEST_PAUSE), "steps": (1, 100), "seed": (0, 2**32 - 1)}
+
+
+@dataclass(frozen=True)
+class VoiceModelOptions(EngineOptions):
+    precision: str = option(
+        "auto",
+        "auto is float32. int8 is over twice as fast for Supertonic on the CPU, and its sound is unjudged.",
+        choices=("auto", "int8", "float32"),
+    )
+    backend: str | None = option(None, "The backend to take of an ExecuTorch bundle.  [default: xnnpack, else vulkan]")
+    revision: str | None = option(None, "The tag, branch or commit of a model on the hub.")
+    verify_model: str = option("base", "The Whisper model that listens for --verify.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.precision == "int8" and self.device.startswith("gpu"):
+            raise OptionError("int8 speech runs only on the CPU; on a GPU, leave the precision at auto")
+
+
+@dataclass(frozen=True)
+class SpeakOptions(Options):
+    voice: str | os.PathLike[str] | Mapping[str, float] | None = option(
+        None, "F1 to F5, M1 to M5, a voice style file, or a blend such as F1:0.7,M2:0.3.  [default: F1]"
+    )
+    language: str | None = option(
+        None, "The text's language, as a code such as en. Only then are numbers spelled out.", short="-l"
+    )
+    speed: float | None = option(None, "From 0.25 to 4.  [default: 1.05, or 1 for Piper]")
+    steps: int = option(8, "Supertonic's refining steps. Fewer are faster and rougher.")
+    seed: int = option(0, "Another seed gives another take.")
+    pause: float = option(0.3, "Seconds between passages that end a sentence. Paragraphs get twice that.")
+    pronunciations: str | os.PathLike[str] | Mapping[str, str] | None = option(
+        None, "A text file with lines such as `SQL = sequel`."
+    )
+    quick_start: bool = option(
+        True, "Start with a few words, even if that splits a sentence, so that sound comes soon."
+    )
+    verify: bool = option(False, "Listen to each passage with Whisper, and retake one that drops or adds words.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name, (low, high) in _RANGES.items():
+            value, kind = getattr(self, name), Integral if name in ("steps", "seed") else Real
+            if not (isinstance(value, kind) and low <= float(value) <= high) and (name, value) != ("speed", None):
+                raise OptionError(
+                    f"{name} must be a {'whole ' * (kind is Integral)}number from {low} to {high}, not {value!r}"
+                )

@@ -1,0 +1,1 @@
+"""From text as people write it to passages that a model can say."""
