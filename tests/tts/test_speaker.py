@@ -3,6 +3,7 @@ import re
 import threading
 import time
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pysubs2
@@ -13,8 +14,9 @@ from support import error_rate, read
 import hearsee
 from hearsee.media.effects import resampled, sounding
 from hearsee.tts.piper.model import Piper
-from hearsee.tts.proofing import faults_between
+from hearsee.tts.proofing import Proofer, faults_between
 from hearsee.tts.supertonic.model import Supertonic
+from hearsee.tts.text.passages import Passage
 from hearsee.tts.text.pronunciations import Pronunciations
 from hearsee.tts.text.words import Wording
 
@@ -83,6 +85,11 @@ def test_what_the_model_lacks_is_skipped_and_reported_and_a_foreign_script_is_re
 def test_wrong_options_are_refused_at_the_call(tts, options):
     with pytest.raises(hearsee.OptionError):
         tts.stream("Hello.", **options)
+
+
+def test_pronunciations_of_a_wrong_type_are_refused(tts):
+    with pytest.raises(hearsee.OptionError, match="a file or a mapping, not 5"):
+        tts.stream("Hello.", pronunciations=5)
 
 
 @pytest.mark.parametrize("speed", [0.25, 0.5, 2, 4])
@@ -174,6 +181,37 @@ def test_verify_retakes_a_passage_that_lost_a_word_and_owns_up_when_no_take_is_w
 )
 def test_another_spelling_is_no_fault_but_a_dropped_or_doubled_word_is(heard_as, is_bad):
     assert bool(faults_between("Mr. Grey's well-known café <sigh> is open today.", heard_as)) == is_bad
+
+
+@pytest.mark.parametrize("language", ["en", None])
+@pytest.mark.parametrize(
+    ("text", "heard_as", "is_bad"),
+    [
+        ("Take two of the small white pills daily.", "Take 2 daily.", True),
+        ("He bought twenty very large red apples.", "He bought 20 apples.", True),
+        ("He bought ten of them.", "He bought 10 them.", True),
+        ("He bought a hundred and five apples.", "He bought 105 apples.", False),
+        ("Come at 5:30.", "Come at 530.", False),
+        ("Twenty came at 5:30.", "20 came at 5.30.", False),
+        ("Call 555-0199.", "Call 5550199.", False),
+    ],
+)
+def test_a_number_may_be_heard_in_digits_but_hides_no_missing_words(tts, language, text, heard_as, is_bad):
+    transcript, wording = (
+        SimpleNamespace(text=heard_as, language="en"),
+        Wording(tts._script, language, Pronunciations(None)),
+    )
+    proofer = Proofer(
+        SimpleNamespace(languages=["en"], transcribe=lambda *_, **__: transcript), language, wording.spoken
+    )
+    assert bool(proofer.faults(np.zeros(160, np.float32), 16_000, Passage(wording.words(text)))) == is_bad
+
+
+def test_nothing_stays_in_the_cache_when_there_is_nothing_to_go_on_from(tts, tmp_path, empty_cache):
+    tts.save("Hello.", tmp_path / "a.wav")
+    with pytest.raises(hearsee.InputError, match="nothing to say"):
+        tts.save("?!", tmp_path / "b.wav")
+    assert not list((empty_cache / "unfinished").iterdir())
 
 
 def test_an_interrupted_book_goes_on_where_it_stopped_and_gives_the_same_file(tts, tmp_path, monkeypatch, empty_cache):

@@ -118,6 +118,16 @@ def test_int8_stays_near_float(makers, tts, monkeypatch, empty_cache):
     assert 1e-4 < relative_error(speaker.speak(TEXT).samples, tts.speak(TEXT).samples) < 0.05
 
 
+def test_a_failed_int8_check_keeps_the_float_rewrite_and_warns_at_every_start(makers, tts, monkeypatch, empty_cache):
+    monkeypatch.setattr(products, "_LEAST_INT8_WEIGHTS", 1)
+    monkeypatch.setattr(compiler, "_INT8_TOLERANCE", 0)
+    for _ in range(2):
+        with pytest.warns(hearsee.HearseeWarning, match="float32 is used for vector_estimator and vocoder"):
+            speaker = hearsee.Speaker(makers, precision="int8")
+    assert speaker.build == "float32"
+    assert relative_error(speaker.speak(TEXT).samples, tts.speak(TEXT).samples) < 1e-5
+
+
 def test_a_voice_is_a_name_a_file_or_a_blend(tts, makers, tmp_path):
     def samples(voice):
         return tts.speak("Hello.", voice=voice).samples
@@ -136,7 +146,12 @@ def test_a_voice_is_a_name_a_file_or_a_blend(tts, makers, tmp_path):
     for voice in ("F9", "F1:-1,M1", "F1:0", {"F1": float("nan")}, 3):
         with pytest.raises(hearsee.OptionError, match="voice"):
             samples(voice)
-    for content, message in (("[", "JSON"), ("{}", "needs style_ttl"), ('{"style_ttl": {"data": [1]}}', "of shape")):
+    for content, message in (
+        ("[", "JSON"),
+        ("{}", "needs style_ttl"),
+        ('{"style_ttl": {"data": [1]}}', "of shape"),
+        (json.dumps({"style_ttl": {"data": [None] * 50 * 256}}), "has a null"),
+    ):
         own.write_text(content)
         with pytest.raises(hearsee.ModelError, match=message):
             samples(own)

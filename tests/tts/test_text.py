@@ -1,5 +1,7 @@
 import itertools
+import os
 import re
+import threading
 import unicodedata
 
 import pytest
@@ -8,6 +10,7 @@ from hypothesis import strategies as st
 from speech import STORY
 
 import hearsee
+from hearsee.media import text as text_input
 from hearsee.tts.supertonic.script import LANGUAGES, ids_of
 from hearsee.tts.text.numbers import speller_for
 from hearsee.tts.text.passages import Gap, Passage, passages_of
@@ -22,7 +25,8 @@ TEXTS = st.lists(st.sampled_from([*BITS, "<pause 1>", "Word " * 30, "x" * 300]),
 
 
 def spoken(text, language="en", pronunciations=None):
-    return Wording(None, language, Pronunciations(pronunciations)).spoken(text)
+    wording = Wording(None, language, Pronunciations(pronunciations))
+    return " ".join(wording.spoken(one.text) for one in sentences_in([text], language))
 
 
 def parts(tts, pieces, language="en", quick_start=True):
@@ -53,6 +57,31 @@ def said(tts, text, *arguments, **options):
         ("en", "the 1980s, 10-20, MP3, 10²", "the nineteen eighties, ten to twenty, MP three, ten squared"),
         ("de", "am 3.5.1984 um 14:30 Uhr", "am dritten Mai neunzehnhundertvierundachtzig um vierzehn Uhr dreißig"),
         ("de", "1.200,50 € und 3,5 %", "eintausendzweihundert Euro fünfzig und drei Komma fünf Prozent"),
+        ("en", "$3,000,000,000.25", "three billion dollars and twenty-five cents"),
+        ("en", "$2,000,000,001", "two billion one dollars"),
+        ("en", "$1.2T, $1.5b", "one point two trillion dollars, one point five billion dollars"),
+        ("en", "$1.5tn, $2.5mn", "one point five trillion dollars, two point five million dollars"),
+        ("en", "$1,200pcm or $5 Million", "one thousand two hundred dollars pcm or five million dollars"),
+        ("en", "$5-10 million or $5-$10", "five to ten million dollars or five dollars to ten dollars"),
+        ("en", "It ended in May. 12 people came.", "It ended in May. twelve people came."),
+        ("en", "In March 20 people died.", "In March twenty people died."),
+        ("en", "On March 20 we met, until Apr. 2.", "On March twentieth we met, until Apr. second."),
+        ("en", "1 1/2 cups, 2 3/4 cups", "one and a half cups, two and three quarters cups"),
+        ("en", "1 000 000 or 10 000", "one million or ten thousand"),
+        ("en", "128-1024 tokens", "one hundred twenty-eight to one thousand twenty-four tokens"),
+        ("en", "Call 555-1234 now", "Call five five five, one two three four now"),
+        ("en", "0.5-0.8, 15000-20000", "zero point five to zero point eight, fifteen thousand to twenty thousand"),
+        ("en", "72 ℃, 30 µg", "seventy-two degrees Celsius, thirty micrograms"),
+        ("en", "[-2, -1]", "[minus two, minus one]"),
+        ("en", "12:00:00 or 12:30:05", "twelve o'clock or twelve thirty and five seconds"),
+        ("en", "the 1,000th at 10.30 am", "the one thousandth at ten thirty A M"),
+        ("en", "a 30s timeout in the 80s and 90s", "a thirty s timeout in the eighties and nineties"),
+        ("de", "Wir treffen uns am 3. Mai in Berlin.", "Wir treffen uns am dritten Mai in Berlin."),
+        ("de", "im 19. Jahrhundert, der 2. Platz", "im neunzehnten Jahrhundert, der zweite Platz"),
+        ("de", "1 € für 1 km, 5 € 10 Stück", "ein Euro für ein Kilometer, fünf Euro zehn Stück"),
+        ("pt", "R$ 10,50", "dez Reais brasileiros cinquenta"),
+        ("es", "$1,500 pesos", "mil quinientos pesos"),
+        ("es", "1,250,000", "un millón doscientos cincuenta mil"),
         ("fr", "le 1er, 12 000,6", "le premier, douze mille virgule six"),
         ("pl", "3,05", "trzy przecinek zero pięć"),
         ("ja", "14:30に1,500円", "十四時三十分に千五百円"),
@@ -98,6 +127,34 @@ def test_sentences_end_where_a_reader_would_end_them():
     ]
 
 
+def test_a_german_ordinal_ends_no_sentence_however_the_text_arrives():
+    sentences = ["Es war am 3. Mai im 19. Jahrhundert.", "Er zählte bis 3.", "Mainz feiert ab 4. Juni."]
+    for pieces in ([" ".join(sentences)], " ".join(sentences)):
+        assert [one.text for one in sentences_in(pieces, "de")] == sentences
+
+
+def test_a_terminal_s_colour_codes_are_not_said_however_the_text_arrives():
+    text = "\x1b[1;32mGood.\x1b[0m \x1b[?25hAll done."
+    for pieces in ([text], text):
+        assert [one.text for one in sentences_in(pieces, "en")] == ["Good.", "All done."]
+
+
+def test_links_fences_and_tables_are_said_without_their_marks(tts):
+    reply = (
+        "See [the guide](https://a.org/b_(c)?d=1) and `this`:\n```python\nrun it\n```\nThen:\n"
+        "| Name | Age |\n|:--- | ---:|\n| Ann | 3 |\n\n---\n\nDone."
+    )
+    for pieces in (reply, iter(reply)):
+        expected = ["See the guide and this:", "run it", "Then:", "Name, Age", "Ann, three", "Done."]
+        assert said(tts, pieces) == expected
+
+
+def test_readable_words_are_said_among_unreadable_ones_but_a_foreign_text_s_numbers_are_not(piper):
+    assert said(piper, "Call Владимир now. Bye.") == ["Call now.", "Bye."]
+    assert said(piper, "Say สวัสดีครับ now.") == ["Say now."]
+    assert said(piper, "Мне 25 лет.") == []
+
+
 def test_text_as_it_is_saved_or_typed_is_said_as_clean_text_is(tts):
     wrapped = "\ufeff" + STORY.replace("harbour a", "har\u00adbour\na").replace("\n", "\r\n").replace(
         "Moss stood", "Moss\u00a0 **stood**"
@@ -140,6 +197,18 @@ def test_the_first_passage_is_short_and_a_short_text_stays_whole(tts):
     assert all(one[-1] in '.,"' for one in others)
     assert said(tts, STORY[:100]) == [STORY[:99]]
     assert len(said(tts, STORY, quick_start=False)) == 2
+
+
+@pytest.mark.parametrize(("start", "is_flushed"), [("It costs $3.", False), ("It costs $3. ", True), ("Yes.", True)])
+def test_a_stalled_pipe_is_flushed_after_a_sentence_but_not_inside_a_number(monkeypatch, start, is_flushed):
+    monkeypatch.setattr(text_input, "_PATIENCE", 0.01)
+    reader, writer = os.pipe()
+    os.write(writer, start.encode())
+    pieces = text_input.arriving_text(reader, "pipe")
+    assert next(pieces) == start
+    threading.Timer(0.3, os.close, [writer]).start()
+    assert list(pieces) == [""] * is_flushed
+    os.close(reader)
 
 
 def test_pauses_are_read_in_either_spelling(tts):

@@ -12,7 +12,8 @@ from hearsee.errors import MediaError, cause
 
 _BLOCK = 1 << 14  # bytes
 _PATIENCE = 0.5  # seconds without input after which a finished line is not held back for what may follow
-_FINISHED = re.compile(r"[.!?…。！？؟।\n][\"'”’»)」』\s]*$")
+# A full stop straight after a digit or a currency symbol may be a decimal point.
+_FINISHED = re.compile(r"(?:(?<![\d$€£])\.|\.(?!$)|[!?…。！？؟।\n])[\"'”’»)」』\s]*$")
 
 
 def read_text(path: Path, most_bytes: int) -> str:

@@ -53,6 +53,8 @@ class SpeakOptions(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if not isinstance(self.pronunciations, str | os.PathLike | Mapping | None):
+            raise OptionError(f"pronunciations must be a file or a mapping, not {self.pronunciations!r}")
         for name, (low, high) in _RANGES.items():
             value, kind = getattr(self, name), Integral if name in ("steps", "seed") else Real
             if not (isinstance(value, kind) and low <= float(value) <= high) and (name, value) != ("speed", None):

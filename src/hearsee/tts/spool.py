@@ -61,7 +61,7 @@ def _samples(pcm: bytes) -> Floats:
 
 @contextmanager
 def spool_for(output: Path, model: str) -> Iterator[Spool | None]:
-    """It is deleted when the block ends without an error. None if the cache is read-only or another run has it."""
+    """It stays only after an error, unless it is empty. None if the cache is read-only or another run has it."""
     from filelock import FileLock
 
     path = cache_folder() / "unfinished" / hashlib.sha256(os.fsencode(output.resolve())).hexdigest()[:32]
@@ -78,4 +78,9 @@ def spool_for(output: Path, model: str) -> Iterator[Spool | None]:
             yield Spool(file, model)
         path.unlink()
     finally:
+        with suppress(OSError):
+            if not path.stat().st_size:
+                path.unlink()
+        with suppress(OSError):  # Windows refuses, but deletes it on release
+            Path(lock.lock_file).unlink()
         lock.release()

@@ -118,7 +118,8 @@ class PiperScript:
     def lacks(self, character: str) -> bool:
         """eSpeak would say the names of pictures and of foreign letters."""
         kind = unicodedata.category(character)
-        is_foreign = kind in ("Ll", "Lu", "Lo") and self._scripts and _script(character) not in self._scripts
+        is_written = kind in ("Ll", "Lu", "Lo", "Mn", "Mc") and _script(character) != "COMBINING"
+        is_foreign = is_written and self._scripts and _script(character) not in self._scripts
         return bool(is_foreign) or kind[0] == "C" or (kind in ("So", "Sk") and character > "\u25ff")
 
 

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 PREPARE, INDEXER = "prepare", "indexer.npy"
+QUANTISED = ("vector_estimator", "vocoder")  # 99% of the work
 _FILE = "about.json"
 
 

@@ -23,12 +23,11 @@ from hearsee.graphs.sizes import Dim, Size, bounds
 from hearsee.graphs.tensor import FLOAT, LONG
 from hearsee.graphs.writer import write
 from hearsee.media.arrays import Array, Floats, Ints
-from hearsee.tts.supertonic.about import INDEXER, PREPARE, About
+from hearsee.tts.supertonic.about import INDEXER, PREPARE, QUANTISED, About
 from hearsee.tts.supertonic.parts import Part, masks_of, read_part
 from hearsee.tts.supertonic.sources import PARTS, Files
 
 _ESTIMATOR = "vector_estimator"
-_QUANTISED = (_ESTIMATOR, "vocoder")  # 99% of the work
 _TRIALS = ((11, 5), (61, 47))  # ids and frames. Exporters take other paths for a few positions than for many
 _TOLERANCE, _INT8_TOLERANCE = 1e-3, 0.25  # relative errors; the second only tells a broken graph from a rounded one
 _USUAL = {"ae": {"sample_rate": 44_100}, "ttl": {"latent_dim": 24, "chunk_compress_factor": 6}}  # a bundle says neither
@@ -42,7 +41,7 @@ def compile_supertonic(files: Files, folder: Path, build: Build, int8: bool, thr
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
             part = read_part(name, files.networks[name], files.name, channels, Path(scratch))
             compiler = _Compiler(name, part, files.networks[name], folder, Path(scratch), build, threads)
-            kinds[name] = compiler.compile(int8 and name in _QUANTISED, int(indexer.max()))
+            kinds[name] = compiler.compile(int8 and name in QUANTISED, int(indexer.max()))
             shapes[name], names[name] = [one.shape for one in part.inputs], part.names
     (latent, text, style, *_), [vocoded] = shapes[_ESTIMATOR], shapes["vocoder"]
     graphs = [one for one in (*PARTS, PREPARE) if (folder / f"{one}.onnx").exists()]
@@ -79,15 +78,15 @@ class _Compiler:
                 self._measure_vocoder(untouched, trials[-1], expected[-1])
         del untouched
         with suppress(HearseeError), blaming(self._source), noting():
-            if (
-                self._build.kernels != "plain kernels"
-                and (outputs := self._rewritten())
-                and self._error(outputs, trials, expected) <= _TOLERANCE
-            ):
+            outputs = self._rewritten() if self._build.kernels != "plain kernels" else {}
+            if outputs and self._error(outputs, trials, expected) <= _TOLERANCE:
                 if not int8:
                     return "float32"
-                if self._error(rewrite(outputs, [products.in_int8]), trials, expected) <= _INT8_TOLERANCE:
-                    return "int8"
+                with suppress(HearseeError), blaming(self._source):
+                    if self._error(rewrite(outputs, [products.in_int8]), trials, expected) <= _INT8_TOLERANCE:
+                        return "int8"
+                self._error(outputs, trials, expected)  # the int8 graphs were written over these
+                return "float32"
         for path in self._folder.glob(f"{PREPARE}.*") if self._name == _ESTIMATOR else ():
             path.unlink()
         optimise(self._part.untouched, self._folder / f"{self._name}.onnx", for_this_cpu=not self._build.gpu)
@@ -130,7 +129,7 @@ class _Compiler:
 
     def _made_up(self, ids: int, frames: int, last_id: int) -> dict[str, Array]:
         random, masks, inputs = np.random.default_rng(ids), masks_of(self._name, self._part), {}
-        latent = self._part.inputs[0].shape[-1] if self._name in _QUANTISED else None
+        latent = self._part.inputs[0].shape[-1] if self._name in QUANTISED else None
         for number, one in enumerate(self._part.inputs):
             shape = [int(np.clip(frames if dim == latent else ids, *bounds(dim))) for dim in one.shape]
             values = random.integers(0, last_id + 1, shape) if one.dtype == LONG else random.normal(0, 0.5, shape)

@@ -1,5 +1,6 @@
 """Gives the engine Supertonic to place on a device. On a warm start this imports no graph builder."""
 
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,10 +10,11 @@ import numpy as np
 from hearsee.engine.builds import compiled_for
 from hearsee.engine.placement import Build, Place
 from hearsee.engine.session import Session
+from hearsee.errors import HearseeWarning
 from hearsee.tts.model import Synthesiser
 from hearsee.tts.options import VoiceModelOptions
 from hearsee.tts.probing import difference
-from hearsee.tts.supertonic.about import About
+from hearsee.tts.supertonic.about import QUANTISED, About
 from hearsee.tts.supertonic.model import Supertonic
 from hearsee.tts.supertonic.script import SupertonicScript
 from hearsee.tts.supertonic.sources import find_files
@@ -24,9 +26,16 @@ if TYPE_CHECKING:
 class SupertonicFamily:
     def __init__(self, name: str, options: VoiceModelOptions, threads: int, notify: Callable[[str], None]) -> None:
         self._files, self._threads, self._notify = find_files(name, options), threads, notify
+        self._wants_int8 = options.precision == "int8"
         self.paths = [*self._files.sources, *self._files.voices.glob("*.json")]
 
     def script(self, folder: Path) -> SupertonicScript:
+        if self._wants_int8 and (in_float := [one for one in QUANTISED if one not in About.read(folder).int8]):
+            warnings.warn(
+                f"int8 was asked for, but float32 is used for {' and '.join(in_float)}: no int8 form passed its check",
+                HearseeWarning,
+                3,
+            )
         return SupertonicScript(folder, self._files.voices)
 
     def compile(self, build: Build) -> Path:

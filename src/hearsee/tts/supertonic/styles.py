@@ -61,10 +61,10 @@ def _values(content: object, key: str, shape: Sequence[int], path: Path) -> Floa
         values = np.array(content[key]["data"], np.float32)  # type: ignore[index]
     except (TypeError, KeyError, ValueError):
         raise ModelError(f"{path}: is not a voice style: it needs {key}, with numbers under data") from None
-    if values.squeeze().shape not in (tuple(shape[1:]), (np.prod(shape),)) or not np.isfinite(values).all():
-        raise ModelError(
-            f"{path}: its {key} must be finite numbers of shape {list(shape)}, and has the shape {list(values.shape)}"
-        )
+    if values.squeeze().shape not in (tuple(shape[1:]), (np.prod(shape),)):
+        raise ModelError(f"{path}: its {key} must be of shape {list(shape)}, and has the shape {list(values.shape)}")
+    if not np.isfinite(values).all():
+        raise ModelError(f"{path}: its {key} has a null, a NaN or an infinity among its numbers")
     return values.reshape(shape)
 
 

@@ -9,6 +9,8 @@ import sentencex
 
 from hearsee.errors import InputError
 from hearsee.tts.options import LONGEST_PAUSE
+from hearsee.tts.text import german
+from hearsee.tts.text.markdown import BLOCK_START, without_markdown
 
 Ending = Literal["none", "sentence", "paragraph", "flush"]
 
@@ -16,17 +18,17 @@ _LONGEST = 2000  # characters without an end, after which text is passed on as i
 _CONTEXT = 40  # characters before a full stop that tell an abbreviation from an end
 _CLOSERS = "\"'”’»«“)\\]}*_」』】〉》）"
 _OPENERS = "\"'“‘„«»(\\[¿¡*_"
-_LIST_ITEM = r"[^\S\n]*(?:[-*•–]|\#{1,6}|[0-9]{1,3}[.)])[^\S\n]"
 _ENDS = re.compile(
     rf"""(?P<pause><(?:pause|break\s+time=)\s*["']?(?P<length>[0-9]*[.,]?[0-9]+)\s*(?P<unit>m?s)?["']?\s*/?>)
-    |(?P<paragraph>\n[^\S\n]*\n|\n(?={_LIST_ITEM})|\f|\u2029)
+    |(?P<paragraph>\n[^\S\n]*\n|\n(?={BLOCK_START})|\f|\u2029)
     |(?P<doubtful>[.!?…؟।॥;;]+[{_CLOSERS}]*(?=\s{{1,8}}[{_OPENERS}]{{0,4}}[^\s{_OPENERS}]))
     |(?P<sure>[。！？]+[{_CLOSERS}]*(?=[^。！？{_CLOSERS}]))""",
     re.VERBOSE | re.IGNORECASE,
 )
 _NEXT_WORD = re.compile(rf"\s+[{_OPENERS}]*\S")
 _HEADING = re.compile(r"\s*#{1,6} [^\n]*\n")
-_MARKDOWN = re.compile(r"^\s*(?:[-*•]|#{1,6})\s+|(?<![\w*])\*{1,3}(?=[^\s*])|(?<=[^\s*])\*{1,3}(?![\w*])")
+_TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]{0,32}[A-Za-z]")  # such as colours
+_UNFINISHED = re.compile(r"(?:\r|\x1b(?:\[[0-9;?]{0,32})?)\Z")  # the start of a CRLF or of a terminal's code
 _UNSEEN = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff\u202a-\u202e\u2066-\u2069\x00-\x08\x0e-\x1f\x7f]")
 
 
@@ -39,14 +41,14 @@ class Sentence:
 
 def sentences_in(pieces: Iterable[str], language: str | None) -> Iterator[Sentence]:
     """An empty piece, and the end, flush: whatever has come is then said without waiting for more."""
-    rest, was_return = "", False
+    rest = held = ""
     for piece in pieces:
         if not isinstance(piece, str):
             raise InputError(f"the text must be a str, or an iterable of them, not {type(piece).__name__}")
         for start in range(0, len(piece), _LONGEST):  # so that a whole book is not copied for each sentence
-            part = piece[start : start + _LONGEST]
-            part, was_return = part.removeprefix("\n" * was_return), part.endswith("\r")
-            rest += _UNSEEN.sub("", re.sub("\r\n?", "\n", part))
+            part = held + piece[start : start + _LONGEST]
+            held = unfinished[0] if (unfinished := _UNFINISHED.search(part)) else ""
+            rest += _UNSEEN.sub("", _TERMINAL_CODE.sub("", re.sub("\r\n?", "\n", part.removesuffix(held))))
             while found := _first(rest, language):
                 sentence, rest = found
                 yield sentence
@@ -68,7 +70,7 @@ def _first(text: str, language: str | None) -> tuple[Sentence, str] | None:
             return _sentence(before, "sentence", seconds), after
         if end["paragraph"]:
             return _sentence(before, "paragraph"), after
-        if end["sure"] or _ends_sentence(before, end[0], after, language):
+        if end["sure"] or _ends_sentence(before, end[0], text[end.end() : _LONGEST], language):
             return _sentence(before + end[0], "sentence"), after
     if heading:
         return _sentence(heading[0], "paragraph"), text[heading.end() :]
@@ -82,10 +84,14 @@ def _ends_sentence(before: str, mark: str, after: str, language: str | None) -> 
     start = _NEXT_WORD.match(after)
     if not start or re.fullmatch(r"\s*[0-9]{1,3}", before):  # the number of an item
         return False
+    if language == "de" and mark == "." and (number := re.search(r"(?<![\d.,:])\d{1,3}$", before)):
+        is_undecided = re.fullmatch(r"\s+\w+", after)  # until all of the next word has come
+        if is_undecided or german.is_ordinal(before[: number.start()], after):
+            return False
     near = " ".join(f"{before[-_CONTEXT:]}{mark} {start[0][-1]}".split())
     last = sentencex.segment(language or "en", re.sub(f"[{_CLOSERS}{_OPENERS}]", "", near[:-1]) + near[-1])[-1]
     return bool(last.strip() == near[-1]) and not (near[-1].islower() and mark[-1] != ".")
 
 
 def _sentence(text: str, ending: Ending, pause: float | None = None) -> Sentence:
-    return Sentence(" ".join(_MARKDOWN.sub("", text).split()), ending, pause)
+    return Sentence(" ".join(without_markdown(text).split()), ending, pause)

@@ -47,14 +47,16 @@ class Wording:
         self.skipped: dict[str, None] = {}
 
     def words(self, sentence: str) -> list[Word]:
-        """None if there is nothing to say, or if the model lacks most of the letters."""
+        """None if there is nothing to say, or if the model lacks all of the letters."""
         text = unicodedata.normalize("NFC", sentence)
         pairs = list(self._pairs(text + " " * bool(re.search(f"[^{_UNSPACED}。！？」』]$", text))))
         spoken = "".join(pair[1] for pair in pairs)
         lacking = {one for one in set(spoken) if one in _JOINERS or self._script.lacks(one)}
         self.skipped |= dict.fromkeys(one for one in spoken if one in lacking and one not in _JOINERS)
-        letters = [one in lacking for one in spoken if one.isalnum()]
-        if 2 * sum(letters) >= len(letters):
+        # Figures do not count, or a text in a foreign script would be said as a row of its numbers.
+        letters = "".join([text, *(words for _, _, words in self._pronunciations.found_in(text))])
+        is_foreign = any(map(str.isalpha, lacking)) and all(map(self._script.lacks, filter(str.isalpha, letters)))
+        if is_foreign or not any(one.isalnum() for one in set(spoken) - lacking):
             return []
         known = dict.fromkeys(map(ord, lacking))
         return [
