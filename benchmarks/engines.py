@@ -4,7 +4,7 @@ import subprocess
 from pathlib import Path
 
 from corpus import WORK
-from ggml import write_q8_0
+from ggml import write_ggml
 
 
 def checkpoint(size):
@@ -20,7 +20,7 @@ def converted(kind, size):
         WORK.mkdir(parents=True, exist_ok=True)
         source = checkpoint(size)
         if kind == "ggml":
-            write_q8_0(source, draft)
+            write_ggml(source, draft, "q8_0")
         else:
             ct2 = ["ct2-transformers-converter", "--model", source, "--force", "--quantization", "int8"]
             ct2 += ["--copy_files", "tokenizer.json", "preprocessor_config.json", "--output_dir", draft]

@@ -17,12 +17,10 @@ from report import Targets, table
 from twin import SHAPES, write_twin
 
 import hearsee
-from hearsee.engine.cores import usable_threads
-from hearsee.engine.options import EngineOptions
-from hearsee.engine.placement import Placement
 from hearsee.stt.features import SAMPLE_RATE, mel_power
+from hearsee.stt.options import WhisperOptions
 from hearsee.stt.rules import Draft
-from hearsee.stt.whisper.loading import WhisperFamily
+from hearsee.stt.whisper.loading import find_model
 
 JOBS = {"30 s": (1, 30, 100), "5 s": (1, 5, 20), "16 x 30 s": (16, 30, 100)}  # windows, seconds, tokens
 LOOK_AHEAD = 1.05  # steps for each token on real speech
@@ -73,8 +71,9 @@ def measure(size, arguments, targets):
     random = np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as folder:
         peer = write_twin(size, Path(folder), arguments.peer_device)
-        family = WhisperFamily(folder, usable_threads(None), lambda stage: None)
-        model, place = Placement(family, EngineOptions(arguments.device, None, arguments.precision)).current()
+        model, place = (
+            find_model(folder, WhisperOptions(arguments.device, None, arguments.precision)).placed().current()
+        )
     print(f"{size}: {place.device}, {place.build}", flush=True)
     rows = []
     for name in arguments.jobs:

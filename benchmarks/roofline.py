@@ -16,8 +16,9 @@ from hearsee.engine.linear import Linear, float_linear, tensor_linear
 from hearsee.engine.placement import Build, Place
 from hearsee.engine.session import Session
 from hearsee.stt.features import mel_power
+from hearsee.stt.options import WhisperOptions
 from hearsee.stt.whisper.context import Context
-from hearsee.stt.whisper.loading import WhisperFamily
+from hearsee.stt.whisper.loading import find_model
 
 
 def fastest(work, runs=12):
@@ -62,7 +63,7 @@ def decoder_bytes(spec, positions, rows):
 
 
 def measure(size, threads, peak, bandwidth):
-    family = WhisperFamily(size, threads, print)
+    family = find_model(size, WhisperOptions("cpu", threads), print)
     model = family.load(Place(CPU, Build("auto"), family.compile(Build("auto"))))
     power = np.concatenate(list(mel_power([read(SPEECH / "columbia.wma")], model.spec.mel_bins)), axis=1)
     rows = []

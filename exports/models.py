@@ -16,6 +16,7 @@ from lowering import eager_case, lower, quantised, runtime_case, work_in_paralle
 from side_files import ROWS, write_side_files
 from supertonic_twin import supertonic_inputs, supertonic_modules, write_makers_files
 from torch.export import Dim, export
+from whisper_bundle import write_whisper
 
 TEXT, LATENT = (8, 256), (4, 1000)  # the bounds of the published Supertonic files
 HALF_TOLERANCE = 1e-2  # weights rounded to float16, against float32 PyTorch
@@ -83,8 +84,10 @@ class Pose(torch.nn.Module):
 
 
 def yolo26(folder):
+    from poses import photos
+
     model, folder = Pose(), folder / "yolo26_pose" / "xnnpack"
-    calls, programs = [(f"forward_{size}", (torch.rand(1, 3, size, size),)) for size in (384, 512, 640)], {}
+    calls, programs = [(f"forward_{size}", (photos(size)[:1],)) for size in (384, 512, 640)], {}
     for name, batch in calls:
         model(*batch)  # the head keeps the anchors of the size that it saw last
         programs[name] = export(model, batch)
@@ -196,6 +199,8 @@ MODELS = {
     "supertonic-onnx-narrow": lambda folder: supertonic_onnx(folder / "supertonic_onnx_narrow", narrow=True),
     "supertonic-vulkan": lambda folder: supertonic_vulkan(folder / "supertonic", narrow=False),
     "supertonic-vulkan-narrow": lambda folder: supertonic_vulkan(folder / "supertonic_narrow", narrow=True),
+    "whisper": lambda folder: write_whisper(folder / "whisper_tiny", "xnnpack"),
+    "whisper-vulkan": lambda folder: write_whisper(folder / "whisper_tiny", "vulkan_fp16"),
     "yolo26": yolo26,
     "resnet": lambda folder: resnet(folder, "xnnpack"),
     "resnet-int8": lambda folder: resnet(folder, "xnnpack", int8=True),

@@ -63,14 +63,19 @@ def trained(folder):
     return path
 
 
+def photos(size):
+    """A batch of Ultralytics' two."""
+    images = [torch.tensor(cv2.resize(cv2.imread(str(one)), (size, size))) for one in sorted(ASSETS.glob("*.jpg"))]
+    return torch.stack(images).permute(0, 3, 1, 2).flip(1).contiguous() / 255
+
+
 def twin(network, **changes):
     model = PoseModel(network, **{"nc": 1} | changes, verbose=False)
     for layer in model.modules():  # real statistics, or the outputs would hardly depend on the input
         if isinstance(layer, torch.nn.BatchNorm2d):
             layer.momentum = 1
-    photos = [torch.tensor(cv2.resize(cv2.imread(str(one)), (640, 640))) for one in sorted(ASSETS.glob("*.jpg"))]
     with torch.no_grad():  # after noise, a photo would drive every score to 1
-        model.train()(torch.stack(photos).permute(0, 3, 1, 2).flip(1) / 255)
+        model.train()(photos(640))
     return model.eval()
 
 

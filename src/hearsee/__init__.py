@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from hearsee.pose.tracking import PoseTracker
     from hearsee.pose.writer import PoseWriter
     from hearsee.programs.program import Program
-    from hearsee.stt.results import Segment, Transcript
+    from hearsee.stt.results import Transcript
+    from hearsee.stt.segments import Segment, Word
     from hearsee.stt.transcriber import Transcriber
     from hearsee.tts.results import Audio
     from hearsee.tts.speaker import Speaker
@@ -45,6 +46,7 @@ __all__ = [
     "Trace",
     "Transcriber",
     "Transcript",
+    "Word",
     "describe",
     "devices",
     "draw_poses",
@@ -65,8 +67,9 @@ _HOMES = {
     "Overlay": "hearsee.pose.overlay",
     "draw_poses": "hearsee.pose.drawing",
     "Program": "hearsee.programs.program",
-    "Segment": "hearsee.stt.results",
+    "Segment": "hearsee.stt.segments",
     "Transcript": "hearsee.stt.results",
+    "Word": "hearsee.stt.segments",
     "Transcriber": "hearsee.stt.transcriber",
     "Audio": "hearsee.tts.results",
     "Speaker": "hearsee.tts.speaker",

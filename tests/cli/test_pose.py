@@ -62,11 +62,23 @@ def test_a_bad_file_does_not_stop_the_rest_and_drawings_keep_apart(run, tmp_path
     assert (done.returncode, len(done.stdout.splitlines())) == (1, 14)
     assert [line.split(": ")[1] for line in done.stderr.splitlines()] == [
         "in/000001.jpg",
-        "1 of 4 inputs could not be read",
+        "4 inputs",
     ]
     drawn = sorted(str(one.relative_to(tmp_path / "drawn")) for one in (tmp_path / "drawn").rglob("*.*"))
     assert drawn == ["in/000042.png", "in/deep/000042.png", "walk.mp4"]
-    assert "--overwrite" in run("in/**", "walk.mp4", "--draw", "drawn").stderr
+    (tmp_path / "drawn/walk.mp4").write_text("mine")
+    assert "walk.mp4: has been edited" in run("in/**", "walk.mp4", "--draw", "drawn", "--smooth").stderr
+    assert (tmp_path / "drawn/walk.mp4").read_text() == "mine"
+
+
+def test_into_a_folder_each_input_has_its_own_results_and_a_rerun_skips_them(run, tmp_path):
+    arguments = ["in/**", "walk.mp4", "-o", "out/", "--format", "csv", "--draw", "out/"]
+    assert "3 inputs: 3 done" in run(*arguments).stderr
+    assert (tmp_path / "out/walk.csv").read_text() == run("walk.mp4", "--format", "csv").stdout
+    Image.fromarray(scene((84, 60))).save("in/deep/000042.png")
+    assert "1 done, 2 unchanged" in run(*arguments).stderr
+    assert len((tmp_path / "out/in/deep/000042.csv").read_text().splitlines()) == 2
+    assert len(list((tmp_path / "out").rglob("*.*"))) == 6
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,6 @@
 import json
+import os
+import re
 import subprocess
 import sys
 
@@ -76,3 +78,36 @@ print(sorted({"onnx", "huggingface_hub", "safetensors", "torch"} & set(sys.modul
 def test_importing_is_silent_and_light():
     run = python("import sys, logging, hearsee.cli; print(logging.root.handlers, 'numpy' in sys.modules)")
     assert (run.stdout, run.stderr) == ("[] False\n", "")
+
+
+def test_a_folder_gives_several_formats_in_one_pass_and_a_bad_file_does_not_stop_it(talk, tmp_path):
+    (tmp_path / "a.wav").write_text("no sound")
+    run = hearsee(tmp_path, "--format", "srt,tsv", "--format", "lrc", text=True)
+    assert (run.returncode, run.stdout) == (1, "")
+    assert [line.split(": ")[2][:16] for line in run.stderr.splitlines()] == ["not audio or vid", "1 done, 1 failed"]
+    assert sorted(one.name for one in tmp_path.iterdir()) == ["a.wav", "talk.lrc", "talk.mp4", "talk.srt", "talk.tsv"]
+    assert "1 unchanged" in hearsee(talk, "--format", "srt,lrc", text=True).stderr
+
+
+def test_the_flags_of_const_me(talk, tmp_path):
+    flags = ["-f", talk, "-l", "en", "-t", "1", "-ot", "3200", "-d", "2500", "-mc", "8", "-ml", "20", "--prompt", "Hi."]
+    run = hearsee(*flags, "-otxt", "-osrt", "-ovtt", "-nc", text=True)
+    assert (run.returncode, run.stdout) == (0, (tmp_path / "talk.txt").read_text())
+    lines = [re.fullmatch(r"\[00:00:0(\d)\.\d{3} --> [\d:.]{12}\]  (.{1,20})", one) for one in run.stdout.splitlines()]
+    assert (lines[0][1], words(" ".join(one[2] for one in lines))) == ("3", words(speech([2])[1]))
+    assert (
+        (tmp_path / "talk.srt").read_text().count("-->")
+        == (tmp_path / "talk.vtt").read_text().count("-->")
+        == len(lines)
+    )
+    assert re.match(r"\[_BEG_\] The old .* \[_TT_\d+\]\n", hearsee("-f", talk, "-nt", "-ps", "-tr", text=True).stdout)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
+def test_on_a_terminal_words_have_the_colour_of_their_confidence(talk):
+    ours, theirs = os.openpty()
+    command = [sys.executable, "-m", "hearsee", "transcribe", "-m", "tiny", "--device", "cpu", talk]
+    subprocess.run(command, stdout=theirs, stderr=theirs, env=os.environ | {"TERM": "xterm-256color", "NO_COLOR": ""})
+    shown = re.findall(r"\x1b\[38;5;(\d+)m([A-Za-z.]+)\x1b\[0m", os.read(ours, 1 << 16).decode())
+    assert words(" ".join(word for _, word in shown)) == words(TEXT)
+    assert len({colour for colour, _ in shown}) > 1

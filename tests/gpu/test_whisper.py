@@ -46,6 +46,14 @@ def test_looking_ahead_takes_the_same_turns_as_on_the_cpu():
     np.testing.assert_allclose(*(np.concatenate([one.draft.log_probs for one in run]) for run in (gpu, cpu)), atol=1e-3)
 
 
+def test_beams_prompts_and_word_times_are_those_of_the_cpu():
+    audio = read(DATA / "german.opus")[:48_000]
+    cpu, gpu = (on(one, "float32").transcribe(audio, language="de", beams=4, hotwords="Zug") for one in ("cpu", "gpu"))
+    assert gpu.text == cpu.text
+    starts = ([word.start for one in each.segments for word in one.words] for each in (gpu, cpu))
+    np.testing.assert_allclose(*starts, atol=0.021)
+
+
 @pytest.mark.parametrize("precision", ["auto", "float16", "int8"])
 def test_lower_precisions_give_the_same_words(gpu, precision):
     assert words(on("gpu", precision).transcribe(VOICE).text) == words(on("cpu", "float32").transcribe(VOICE).text)

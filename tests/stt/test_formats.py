@@ -27,6 +27,7 @@ def test_json_uses_the_attribute_names():
         "text": "Grüß Gott.",
         "language": "de",
         "words": None,
+        "speaker": None,
     }
     assert document == {"text": "Grüß Gott. Good morning.", "language": "en", "duration": 3700}
 

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import fields
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar
 
 import click
 
-from hearsee.engine.options import Options
+from hearsee.engine.options import Options, kind_of
 from hearsee.stt.options import DEFAULT_MODEL
 
 _Command = TypeVar("_Command", bound=Callable[..., None])
+_Options = TypeVar("_Options", bound=Options)
 
 
 model_flag = click.option(
@@ -17,7 +18,7 @@ model_flag = click.option(
     "--model",
     default=DEFAULT_MODEL,
     show_default=True,
-    help="A size (tiny, base, small, medium, turbo, large), a hub id or a folder.",
+    help="A size (tiny, base, small, medium, turbo, large), hub id, folder, GGML file or ExecuTorch bundle.",
 )
 
 
@@ -26,9 +27,10 @@ def flags_for(options: type[Options]) -> Callable[[_Command], _Command]:
 
     def decorate(command: _Command) -> _Command:
         for field in reversed(fields(options)):
-            kind = (get_args(field.type) or [field.type])[0]  # int, of `int | None`
+            kind = kind_of(field)
+            is_pair = kind is bool and field.default is not False
             flag, choices = field.name.replace("_", "-"), field.metadata["choices"]
-            names = [field.metadata["short"], f"--{flag}/--no-{flag}" if field.default is True else f"--{flag}"]
+            names = [field.metadata["short"], f"--{flag}/--no-{flag}" if is_pair else f"--{flag}"]
             command = click.option(
                 *filter(None, names),
                 type=click.Choice(choices) if choices else kind,
@@ -40,6 +42,10 @@ def flags_for(options: type[Options]) -> Callable[[_Command], _Command]:
         return command
 
     return decorate
+
+
+def options_in(values: Mapping[str, Any], options: type[_Options]) -> _Options:
+    return options(**values_for(options, values))
 
 
 def values_for(options: type[Options], values: Mapping[str, Any]) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from hearsee.errors import MediaError, cause
 from hearsee.media.clock import timestamp
+from hearsee.media.tables import printable
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -66,14 +67,20 @@ class Status:
         if self._bar:
             self._bar.update(self._task, completed=done, total=total, clock=timestamp(seconds, decimals=0))
 
-    def count(self, done: int, total: int) -> None:
+    def count(self, done: float, total: int) -> None:
         if self._bar:
-            self._bar.update(self._task, completed=done, total=total, clock=f"{done} of {total}")
+            self._bar.update(self._task, completed=done, total=total, clock=f"{int(done)} of {total}")
+
+    def report(self, error: MediaError) -> None:
+        """Of one input among several."""
+        print(f"hearsee: {printable(str(error))}", file=sys.stderr)
 
     def print(self, text: str) -> None:
         """Write part of the result at once, above the line."""
         if self._bar and sys.stdout.isatty():
-            self._bar.console.out(text, end="", highlight=False)
+            from rich.text import Text
+
+            self._bar.console.print(Text.from_ansi(f"{text}\0")[:-1], end="", soft_wrap=True)  # keeps the last line end
         else:
             write_result(text)
 

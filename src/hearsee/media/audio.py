@@ -1,7 +1,8 @@
 """Any audio or video that FFmpeg reads, as blocks of mono samples on the container's clock."""
 
+import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from typing import Self
 
@@ -25,24 +26,25 @@ _MOST_CHANNELS = 64  # of FFmpeg's resampler
 
 
 class AudioReader:
-    """The default audio track of a path or binary file object. Iterate over it once, inside a `with` block.
+    """An audio track of a path or binary file object. Iterate over it once, inside a `with` block.
 
     Silence fills the time before the track starts and wherever packets are missing, so that sample i is always heard
     i / sample_rate seconds into playback. Damage gives a `HearseeWarning` at the end.
     """
 
-    def __init__(self, source: Source, sample_rate: int) -> None:
+    def __init__(self, source: Source, sample_rate: int, track: int | None = None) -> None:
         self._sample_rate = sample_rate
         self._clock = 0.0  # seconds given out so far
         with ExitStack() as stack:
             self._opened = open_container(source, stack)
             self.name, container = self._opened.name, self._opened.container
-            self._track = default_track(container, self.name)
+            self._track = chosen_track(container, self.name, track)
             self._origin = (container.start_time or 0) / av.time_base
             self._close = stack.pop_all().close
         self._decoder = Decoder(self._opened, self._track, lambda: self._clock)
         self._track_end = stated_end(container, self._track, self._origin)
         self.duration = self._track_end or (container.duration or 0) / av.time_base or None  # may be an estimate
+        self.channels = self._track.codec_context.channels
 
     def __enter__(self) -> Self:
         return self
@@ -51,16 +53,20 @@ class AudioReader:
         self._close()
 
     def __iter__(self) -> Iterator[Floats]:
+        return self.blocks()
+
+    def blocks(self, end: float = math.inf, tap: Callable[[Floats], None] = lambda channels: None) -> Iterator[Floats]:
+        """Up to a little past `end` seconds. `tap` sees each block as (channels, samples), before it is mixed."""
         try:
-            yield from self._blocks()
+            yield from self._blocks(end, tap)
         except InterruptedReadError:
             raise KeyboardInterrupt from None
         except (OSError, av.FFmpegError) as error:
             raise MediaError(f"{self.name}: cannot be read at {timestamp(self._clock)}: {cause(error)}") from error
-        self._report_damage()
+        self._report_damage(is_whole=self._clock < end)
 
-    def _blocks(self) -> Iterator[Floats]:
-        converter = MonoConverter(self._sample_rate)
+    def _blocks(self, end: float, tap: Callable[[Floats], None]) -> Iterator[Floats]:
+        converter = MonoConverter(self._sample_rate, tap)
         origin, known_damage = self._origin, -1
         for frame in self._decoder:
             assert isinstance(frame, av.AudioFrame)
@@ -72,10 +78,14 @@ class AudioReader:
                 if not is_seam:  # the demuxer has skipped something without a word
                     self._decoder.note_damage()
                 yield from converter.flush()
-                yield from self._silence(gap)
+                for block in self._silence(gap):
+                    tap(block[None])
+                    yield block
             known_damage = len(self._decoder.damaged_at)
             self._clock += frame.samples / frame.sample_rate
             yield from converter.add(frame)
+            if self._clock >= end:
+                break
         yield from converter.flush()
 
     def _silence(self, seconds: float) -> Iterator[Floats]:
@@ -84,18 +94,37 @@ class AudioReader:
         for first in range(0, samples, block):
             yield np.zeros(min(block, samples - first), np.float32)
 
-    def _report_damage(self) -> None:
+    def _report_damage(self, *, is_whole: bool) -> None:
         if self._decoder.damaged_at and not self._clock:
             raise MediaError(f"{self.name}: none of its {self._track.codec_context.name} audio can be decoded")
-        if problems := self._decoder.problems("audio", self._track_end):
+        if problems := self._decoder.problems("audio", self._track_end, is_whole=is_whole):
             warnings.warn(f"{self.name}: {problems}", HearseeWarning, stacklevel=2)
 
 
-def default_track(container: InputContainer, name: str) -> AudioStream:
-    tracks = container.streams.audio
-    if not tracks:
+def list_tracks(source: Source) -> list[list[str]]:
+    """For each audio track: its number, with a star if it is the default, and its language, title, codec and layout."""
+    with ExitStack() as stack:
+        opened = open_container(source, stack)
+        default = _default_track(opened.container, opened.name)
+        return [
+            [f"{number}{' *' * (one is default)}", one.language or "", one.metadata.get("title", "")]
+            + ([one.codec_context.codec.canonical_name, one.layout.name] if one.codec_context else ["unknown", ""])
+            for number, one in enumerate(opened.container.streams.audio)
+        ]
+
+
+def _default_track(container: InputContainer, name: str) -> AudioStream:
+    if not (tracks := container.streams.audio):
         raise MediaError(f"{name}: has no audio track")
-    track = next((one for one in tracks if one.disposition & av.stream.Disposition.default), tracks[0])
+    return next((one for one in tracks if one.disposition & av.stream.Disposition.default), tracks[0])
+
+
+def chosen_track(container: InputContainer, name: str, number: int | None = None) -> AudioStream:
+    track, tracks = _default_track(container, name), container.streams.audio
+    if number is not None:
+        if number >= len(tracks):
+            raise MediaError(f"{name}: has no audio track {number}; it has {len(tracks)}, numbered from 0")
+        track = tracks[number]
     if track.codec_context is None:
         raise MediaError(f"{name}: FFmpeg has no decoder for its audio")
     if track.codec_context.channels > _MOST_CHANNELS:

@@ -39,17 +39,17 @@ class Decoder:
     def note_damage(self) -> None:
         self.damaged_at.append(self._clock())
 
-    def problems(self, kind: str, end: float | None) -> str:
-        """At the end of the track. `end` is when it should have come."""
+    def problems(self, kind: str, end: float | None, *, is_whole: bool = True) -> str:
+        """After reading, which `is_whole` unless it was broken off. `end` is when the track should have ended."""
         problems, clock = [], self._clock()
         if places := list(dict.fromkeys(timestamp(int(time), decimals=0) for time in self.damaged_at)):
             more = f" and {len(places) - 5} more places" if len(places) > 5 else ""
             problems.append(f"{kind} is damaged or missing at {', '.join(places[:5])}{more}")
         if self.damaged_at and self.damaged_at[-1] == clock:
             problems.append(f"nothing could be read after {timestamp(clock)}")
-        if end and clock < end - _SHORTFALL:
+        if is_whole and end and clock < end - _SHORTFALL:
             problems.append(f"cut short: the {kind} ends at {timestamp(clock)} of {timestamp(end)}")
-        elif self._opened.is_cut_short:
+        elif is_whole and self._opened.is_cut_short:
             problems.append(f"cut short: the {kind} ends at {timestamp(clock)}")
         return "; ".join(problems)
 

@@ -1,6 +1,5 @@
 """From what a user names (files, folders, globs, cameras, pixels) to pictures, one after another."""
 
-import glob
 import os
 import re
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -13,16 +12,13 @@ from typing import Any, Literal, TypeAlias
 from PIL import Image
 
 from hearsee.errors import MediaError, cause
+from hearsee.media.listing import VIDEO_SUFFIXES, files_in
 from hearsee.media.photo import PHOTO_SUFFIXES, Photo, PhotoSource, photo_format
 from hearsee.media.picture import Picture
 
 Sources: TypeAlias = PhotoSource | int | Iterable[PhotoSource | int]
 Reporter: TypeAlias = Callable[[MediaError], None]
 
-_VIDEO_SUFFIXES = {
-    *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".wmv", ".asf", ".flv", ".3gp", ".ogv", ".mxf", ".y4m"),
-    *(".mpg", ".mpeg", ".ts", ".mts", ".m2ts", ".mjpeg", ".mjpg", ".h264", ".h265", ".hevc"),
-}
 _CAMERA = re.compile(r"camera(:[0-9]{1,3})?|/dev/(video[0-9]+|v4l/.+)")
 
 
@@ -60,7 +56,6 @@ class Input:
 
 
 def inputs_in(sources: Sources | Iterable[Input], on_error: Reporter | None = None) -> Iterator[Input]:
-    """A folder stands for the photos and videos in it, but not those in its subfolders, which `**` reaches."""
     given: Any = sources
     is_one = isinstance(given, str | bytes | Image.Image) or hasattr(given, "read") or getattr(given, "ndim", 4) < 4
     for one in [given] if is_one or not isinstance(given, Iterable) else given:
@@ -72,7 +67,8 @@ def inputs_in(sources: Sources | Iterable[Input], on_error: Reporter | None = No
             yield Input("camera", one)
         elif isinstance(one, str | os.PathLike):
             try:
-                yield from (Input(_kind(name), name) for name in _files(os.fspath(one)))
+                names = files_in(os.fspath(one), {*PHOTO_SUFFIXES, *VIDEO_SUFFIXES}, "photos or videos")
+                yield from (Input(_kind(name), name) for name in names)
             except MediaError as error:
                 if not on_error:
                     raise
@@ -81,28 +77,11 @@ def inputs_in(sources: Sources | Iterable[Input], on_error: Reporter | None = No
             yield Input("photo", one)
 
 
-def _files(name: str) -> list[str]:
-    if os.path.isdir(name):  # noqa: PTH112  (Path's raises on a long name)
-        try:
-            found = [os.path.join(name, one) for one in os.listdir(name) if one[0] != "."]  # noqa: PTH118, PTH208
-        except OSError as error:
-            raise MediaError(f"{name}: {cause(error)}") from error
-        problem = "has no photos or videos; for those in its subfolders, name it with /** at the end"
-    elif not os.path.lexists(name) and re.search(r"[*?[]", name) and "://" not in name:
-        found, problem = glob.glob(os.path.expanduser(name), recursive=True), "matches no photo or video"  # noqa: PTH111, PTH207
-    else:
-        return [name]
-    suffixes = {*PHOTO_SUFFIXES, *_VIDEO_SUFFIXES}
-    if not (found := [one for one in found if Path(one).suffix.lower() in suffixes and Path(one).is_file()]):
-        raise MediaError(f"{name}: {problem}")
-    return sorted(found, key=lambda one: re.sub("[0-9]+", lambda digits: digits[0].zfill(20), one))  # 2 before 10
-
-
 def _kind(name: str) -> Literal["photo", "video"]:
     """By content where the name leaves a doubt. Whatever cannot be read is left for the reader to report."""
     suffix = Path(name).suffix.lower()
-    if suffix in _VIDEO_SUFFIXES or (suffix in PHOTO_SUFFIXES and suffix != ".gif"):
-        return "video" if suffix in _VIDEO_SUFFIXES else "photo"
+    if suffix in VIDEO_SUFFIXES or (suffix in PHOTO_SUFFIXES and suffix != ".gif"):
+        return "video" if suffix in VIDEO_SUFFIXES else "photo"
     try:
         if not Path(name).is_file():  # a pipe can be read only once
             return "video"

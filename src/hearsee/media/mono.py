@@ -1,6 +1,6 @@
 """Decoded audio frames of any format to mono float32 blocks at one rate."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import av
 import numpy as np
@@ -13,8 +13,9 @@ _OPPOSED = -0.5  # the correlation under which a channel counts as wired the wro
 
 
 class MonoConverter:
-    def __init__(self, sample_rate: int) -> None:
-        self._sample_rate = sample_rate
+    def __init__(self, sample_rate: int, tap: Callable[[Floats], None]) -> None:
+        """`tap` sees each block as (channels, samples), before it is mixed."""
+        self._sample_rate, self._tap = sample_rate, tap
         self._setup: tuple[str, str, int] | None = None
         self._fifo = av.AudioFifo()
         self._resampler = av.AudioResampler()
@@ -44,6 +45,7 @@ class MonoConverter:
             channels = np.ascontiguousarray(resampled.to_ndarray().reshape(resampled.samples, -1).T, np.float32)
             if not np.isfinite(channels).all():  # float files can hold anything
                 channels = np.nan_to_num(channels, posinf=0, neginf=0)
+            self._tap(channels)
             yield channels[0] if len(channels) == 1 else mix(channels, self._weights)
 
 

@@ -22,12 +22,22 @@ def check_outputs(paths: Iterable[Path], inputs: Iterable[File]) -> None:
 
     Links to an input count as that input.
     """
-    read, written = set(map(_identity, inputs)), set()
+    guard = OutputGuard(inputs)
     for path in paths:
-        _check(path, read)
-        if path.resolve() in written:
+        guard.check(path)
+
+
+class OutputGuard:
+    """`check_outputs`, one output at a time."""
+
+    def __init__(self, inputs: Iterable[File]) -> None:
+        self._read, self._written = set(map(_identity, inputs)), set[Path]()
+
+    def check(self, path: Path) -> None:
+        _check(path, self._read)
+        if path.resolve() in self._written:
             raise MediaError(f"{path}: is named for two outputs")
-        written.add(path.resolve())
+        self._written.add(path.resolve())
 
 
 def _check(path: Path, inputs: set[tuple[int, int] | None]) -> None:

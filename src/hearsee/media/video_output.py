@@ -15,7 +15,7 @@ from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from hearsee.errors import HearseeWarning, MediaError, cause
 from hearsee.media.arrays import Pixels
-from hearsee.media.audio import default_track
+from hearsee.media.audio import chosen_track
 from hearsee.media.container import open_container
 from hearsee.media.demuxing import Decoder
 from hearsee.media.output import atomic_file
@@ -113,7 +113,7 @@ def _sound(path: Path, timing: Timing, output: OutputContainer, stack: ExitStack
     if not opened.container.streams.audio:
         return iter(())
     try:
-        track = default_track(opened.container, opened.name)
+        track = chosen_track(opened.container, opened.name)
     except MediaError as error:
         warnings.warn(f"{error}, so the video has no sound", HearseeWarning, stacklevel=2)
         return iter(())

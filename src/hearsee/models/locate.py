@@ -100,8 +100,6 @@ def downloads() -> dict[Path, Download]:
 
 def _folder_of(file: Path, choose: Chooser) -> Path:
     folder = file.absolute().parent  # not resolved: in the hub's cache the file is a link out of its folder
-    if file.suffix not in (".safetensors", ".json"):
-        raise ModelError(f"{file}: not a safetensors checkpoint; name a size, a hub id or a checkpoint's folder")
     if file.suffix == ".safetensors" and file.name not in choose([one.name for one in folder.iterdir()], str(folder)):
         raise ModelError(f"{file}: is not the checkpoint of its folder, whose weights are named model*.safetensors")
     return folder.resolve()

@@ -31,6 +31,8 @@ from hearsee.pose.yolo.sources import find_network
 if TYPE_CHECKING:
     from hearsee.pose.yolo.verification import Verification
 
+_Result = tuple[int, Frame | MediaError]
+
 
 class PoseEstimator:
     """People's poses with YOLO26-pose, YOLO11-pose or YOLOv8-pose. One instance may serve several threads.
@@ -109,23 +111,40 @@ class PoseEstimator:
         `images`, frames keep their pixels. `progress` gets the seconds of a video that are done, and those in all.
         With `on_error`, an input that cannot be read is reported to it and skipped. `smooth` is a further option.
         """
-        settings, tracker, unnamed = StreamOptions(**options), None, itertools.count()
-        for result in self._frames(sources, settings, on_error):
-            if isinstance(result, MediaError):
-                if not on_error:
-                    raise result
+        inputs, settings = inputs_in(sources, on_error), StreamOptions(**options)
+        is_stored = isinstance(sources, Sized | os.PathLike)
+        for _, result in self.numbered(inputs, settings, images=images, progress=progress, is_stored=is_stored):
+            if not isinstance(result, MediaError):
+                yield result
+            elif on_error:
                 on_error(result)
+            else:
+                raise result
+
+    def numbered(
+        self,
+        inputs: Iterable[Input],
+        settings: StreamOptions,
+        *,
+        images: bool,
+        progress: Callable[[float, float | None], None] | None,
+        is_stored: bool = True,
+    ) -> Iterator[_Result]:
+        """As `stream`, with the number of each result's input. An error takes the place of what could not be read."""
+        trackers, unnamed = dict[int, PoseTracker](), itertools.count()
+        for number, frame in self._frames(inputs, settings, is_stored):
+            if isinstance(frame, MediaError):
+                yield number, frame
                 continue
-            frame, is_first = result
             if frame.source is None:
                 frame = replace(frame, index=next(unnamed))
             elif frame.time is not None:
-                tracker = PoseTracker(settings.smooth) if is_first or not tracker else tracker
+                trackers = {number: trackers.get(number) or PoseTracker(settings.smooth)}
                 with stage("track"):
-                    frame = replace(frame, people=tracker.follow(frame.people, frame.time))
+                    frame = replace(frame, people=trackers[number].follow(frame.people, frame.time))
             if progress and (timing := frame.kept_picture().timing):
                 progress(frame.time or 0, timing.duration)
-            yield frame if images else replace(frame, picture=None)
+            yield number, frame if images else replace(frame, picture=None)
 
     def trace(self, image: PhotoSource | Picture) -> Trace:
         """The network's input and outputs for one picture."""
@@ -140,44 +159,45 @@ class PoseEstimator:
         picture, (network, place) = image if isinstance(image, Picture) else Photo(image), self._placement.current()
         return verify(self._file, network, place.build, picture, EstimateOptions(**options), self._threads)
 
-    def _frames(
-        self, sources: Sources | Iterable[Input], settings: EstimateOptions, on_error: Reporter | None
-    ) -> Iterator[tuple[Frame, bool] | MediaError]:
-        """With whether each is the first of its input. An error takes the place of what could not be read."""
-
-        def work(job: tuple[Picture, bool] | MediaError, alone: bool = False) -> tuple[Frame, bool] | MediaError:
-            if isinstance(job, MediaError):
-                return job
-            picture, is_first = job
+    def _frames(self, inputs: Iterable[Input], settings: EstimateOptions, all_stored: bool) -> Iterator[_Result]:
+        def work(job: tuple[int, Picture | MediaError], alone: bool = False) -> _Result:
+            number, picture = job
+            if isinstance(picture, MediaError):
+                return number, picture
             try:
                 people = self._people(picture, settings, alone=alone)
             except MediaError as error:
-                return error
-            return Frame(picture.source, picture.index, picture.time, *picture.size, people, picture), is_first
+                return number, error
+            return number, Frame(picture.source, picture.index, picture.time, *picture.size, people, picture)
 
         # Files are read ahead, and a camera's frame is worked on at once. So is whatever a generator gives, since it
         # may wait long for the next picture, or put that in the place of this one.
-        inputs = inputs_in(sources, on_error)
-        groups: Iterable[tuple[bool, Iterable[Input]]] = ((one.kind == "video", [one]) for one in inputs)
-        if isinstance(sources, Sized | os.PathLike):
-            groups = itertools.groupby(inputs, lambda one: one.kind != "camera")
+        groups: Iterable[tuple[bool, Iterable[tuple[int, Input]]]]
+        if all_stored:
+            groups = itertools.groupby(enumerate(inputs), lambda pair: pair[1].kind != "camera")
+        else:
+            groups = ((pair[1].kind == "video", [pair]) for pair in enumerate(inputs))
         for is_stored, group in groups:
-            jobs = (job for one in group for job in self._jobs(one))
+            jobs = ((number, picture) for number, one in group for picture in self._pictures(one))
             ahead = list(itertools.islice(jobs, 2 * is_stored))
             if len(ahead) == 2 and self._threads > 1:
                 yield from in_order(work, itertools.chain(ahead, jobs), 2 if self.device.is_gpu else self._threads)
             else:
                 yield from (work(job, alone=True) for job in itertools.chain(ahead, jobs))
 
-    def _jobs(self, one: Input) -> Iterator[tuple[Picture, bool] | MediaError]:
+    def _pictures(self, one: Input) -> Iterator[Picture | MediaError]:
+        """There is at least one."""
         pictures = one.pictures(self._threads)
         try:
             for count in itertools.count():
                 with stage("decode"):
                     picture = next(pictures, None)
-                if not picture:
+                if picture:
+                    yield picture
+                elif count:
                     return
-                yield picture, not count
+                else:
+                    raise MediaError(f"{one.given}: has no pictures")
         except MediaError as error:
             yield error
 

@@ -1,7 +1,6 @@
 """The options of `PoseEstimator` and of its calls."""
 
 from dataclasses import dataclass
-from numbers import Integral, Real
 
 from hearsee.engine.options import EngineOptions, Options, option
 from hearsee.errors import OptionError
@@ -35,17 +34,9 @@ class ModelOptions(EngineOptions):
 
 @dataclass(frozen=True)
 class EstimateOptions(Options):
-    threshold: float = option(0.25, "The score that a person must exceed, from 0 to 1.")
-    iou: float = option(0.7, "Boxes that overlap by more than this may be one person, from 0 to 1.")
-    max_people: int = option(300, "The most people in one picture.")
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        for name in ("threshold", "iou"):
-            if not (isinstance(value := getattr(self, name), Real) and 0 <= float(value) <= 1):
-                raise OptionError(f"{name} must be a number from 0 to 1, not {value!r}")
-        if not (isinstance(self.max_people, int | Integral) and self.max_people >= 1):
-            raise OptionError(f"max_people must be a whole number from 1 up, not {self.max_people!r}")
+    threshold: float = option(0.25, "The score that a person must exceed, from 0 to 1.", within=(0, 1))
+    iou: float = option(0.7, "Boxes that overlap by more than this may be one person, from 0 to 1.", within=(0, 1))
+    max_people: int = option(300, "The most people in one picture.", within=(1, 1_000_000))
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from hearsee.media.arrays import Flags
+from hearsee.stt.segments import Word
 from hearsee.stt.voice import spans
 from hearsee.stt.whisper.model import Whisper
 from hearsee.stt.whisper.spec import FRAMES_PER_POSITION
@@ -21,6 +22,9 @@ class Cue:
     tokens: int
     mean_log_prob: float
     closed: bool  # whether the model gave its end
+    parts: tuple[tuple[int, str], ...] = ()  # each text token's place in the draft, and what it adds to the text
+    marks: tuple[int, ...] = ()  # the timestamp steps that the model gave
+    words: tuple[Word, ...] = ()
 
 
 def read_cues(model: Whisper, tokens: Sequence[int], log_probs: Sequence[float], frames: int) -> list[Cue]:
@@ -33,10 +37,11 @@ def read_cues(model: Whisper, tokens: Sequence[int], log_probs: Sequence[float],
         if token is not None and token < boundary:
             continue
         time = max(frames, first) if token is None else (token - boundary) * FRAMES_PER_POSITION
-        text = decoder.decode(model.vocabulary.utf8(tokens[opened:place]))
-        if text.strip():
+        parts = tuple((one, decoder.decode(model.vocabulary.utf8([tokens[one]]))) for one in range(opened, place))
+        if (text := "".join(part for _, part in parts)).strip():
             mean = sum(log_probs[opened:place]) / (place - opened)
-            cues.append(Cue(first, time, text, place - opened, mean, closed=token is not None))
+            marks = first // FRAMES_PER_POSITION, time // FRAMES_PER_POSITION
+            cues.append(Cue(first, time, text, place - opened, mean, token is not None, parts, marks))
         opened, first = place + 1, time
     return cues
 
@@ -64,7 +69,9 @@ def snap_to_speech(cues: Sequence[Cue], speech: Flags) -> list[Cue]:
         if last - first < _SHORTEST and snapped:  # no room is left for it, so it joins the cue before
             before = snapped.pop()
             text, tokens = before.text + cue.text, before.tokens + cue.tokens
-            snapped.append(replace(before, last=max(last, floor), text=text, tokens=tokens))
+            snapped.append(
+                replace(before, last=max(last, floor), text=text, tokens=tokens, parts=before.parts + cue.parts)
+            )
         elif last - first < _SHORTEST:
             snapped.append(replace(cue, first=0, last=max(last, min(_SHORTEST, len(speech)))))
         else:

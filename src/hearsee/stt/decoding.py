@@ -1,6 +1,6 @@
 """One pass of the decoder over a batch of encoded windows: their languages, then their tokens."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import dataclass, field
 from threading import Event
@@ -9,6 +9,7 @@ from typing import cast
 import numpy as np
 
 from hearsee.engine.profile import stage
+from hearsee.stt.beams import beam_search
 from hearsee.stt.rules import Draft
 from hearsee.stt.whisper.model import Batch, Encoded, Whisper
 from hearsee.stt.whisper.scores import Scores, log_sum_exp
@@ -23,6 +24,24 @@ _SINK = 16  # frames at the end of the 30 s on which attention rests, whatever t
 _WORD = 35  # frames
 
 
+@dataclass(frozen=True)
+class Request:
+    """How the user wants a window decoded."""
+
+    translate: bool = False
+    beams: int = 1
+    languages: tuple[str, ...] = ()  # that may be detected; none means all
+    hotwords: tuple[int, ...] = ()
+    earlier: tuple[int, ...] = ()  # the text that came before
+
+    def prefix(self, spec: Spec) -> list[int]:
+        """The start of the hotwords and the end of what came before, in half of the decoder's positions at most."""
+        room = spec.max_tokens // 2 - 1
+        hotwords = self.hotwords[: max(room - len(self.earlier), room // 2)]
+        tokens = [*hotwords, *self.earlier[max(len(self.earlier) + len(hotwords) - room, 0) :]]
+        return [spec.earlier, *tokens] if tokens else []
+
+
 @dataclass
 class Attempt:
     """What to decode, and then what came of it."""
@@ -33,6 +52,7 @@ class Attempt:
     temperature: float = 0.0
     look_ahead: bool = False
     faint: bool = False  # whether the encoder is in doubt that anyone speaks
+    request: Request = field(default_factory=Request)
 
     language_odds: dict[str, float] = field(default_factory=dict)  # empty if the language was given
     language_cut: int | None = None  # the frame at which the language changes; the draft is then left empty
@@ -43,19 +63,53 @@ class Attempt:
 
 def decode(model: Whisper, attempts: Sequence[Attempt], stop: Event | None = None) -> None:
     """Fill in the results of `attempts`. Raises `CancelledError` soon after another thread sets `stop`."""
-    for attempt in attempts:
+
+    def check() -> None:
+        if stop and stop.is_set():
+            raise CancelledError
+
+    batches: dict[object, list[Attempt]] = {}
+    for number, attempt in enumerate(attempts):
         attempt.draft = Draft(model.spec, attempt.temperature, _last_words(attempt.window))
-    with stage("decode"), model.start([attempt.encoded for attempt in attempts]) as batch:
-        openings = _open(batch, model.spec, attempts)
-        searches = [_search(batch, index, attempt, openings[index]) for index, attempt in enumerate(attempts)]
-        tokens = {index: next(search, None) for index, search in enumerate(searches)}
-        while not (stop and stop.is_set()):
-            batch.finish([index for index, token in tokens.items() if token is None])
-            if not batch.live:
-                return
-            following = batch.step([cast(int, tokens[index]) for index in batch.live])
-            tokens = {index: _resume(searches[index], one) for index, one in zip(batch.live, following, strict=True)}
-        raise CancelledError
+        batches.setdefault(number if _beams(model, attempt) > 1 else attempt.request, []).append(attempt)
+    for together in batches.values():
+        beams = _beams(model, together[0])
+        with stage("decode"), model.start([attempt.encoded for attempt in together], beams) as batch:
+            openings = _open(batch, model, together)
+            if beams > 1:
+                _search_widely(batch, together[0], openings[0], beams, check)
+            else:
+                _search_together(batch, together, openings, check)
+
+
+def _beams(model: Whisper, attempt: Attempt) -> int:
+    return 1 if attempt.temperature else min(attempt.request.beams, model.most_beams)
+
+
+def _search_widely(batch: Batch, attempt: Attempt, opening: Scores, beams: int, check: Callable[[], None]) -> None:
+    if attempt.language_cut is None:
+        attempt.draft.add(attempt.draft.choose(opening))  # always a timestamp
+        [scores] = batch.step(attempt.draft.tokens)
+        attempt.wordless = _wordless(scores)
+        attempt.draft = beam_search(batch, attempt.draft, scores, beams, check)
+
+
+def _search_together(
+    batch: Batch, attempts: Sequence[Attempt], openings: Sequence[Scores], check: Callable[[], None]
+) -> None:
+    searches = [_search(batch, index, attempt, openings[index]) for index, attempt in enumerate(attempts)]
+    tokens = {index: next(search, None) for index, search in enumerate(searches)}
+    while True:
+        check()
+        batch.finish([index for index, token in tokens.items() if token is None])
+        if not batch.live:
+            return
+        following = batch.step([cast(int, tokens[index]) for index in batch.live])
+        tokens = {index: _resume(searches[index], one) for index, one in zip(batch.live, following, strict=True)}
+
+
+def _wordless(scores: Scores) -> float:
+    return float(np.exp(log_sum_exp(scores.notes) - scores.total(special=1)))
 
 
 def _resume(search: Generator[int, Scores, None], scores: Scores) -> int | None:
@@ -79,7 +133,7 @@ def _search(batch: Batch, index: int, attempt: Attempt, opening: Scores) -> Gene
             return
         scores = yield choice.token
         if len(draft.tokens) == 1:
-            attempt.wordless = float(np.exp(log_sum_exp(scores.notes) - scores.total(special=1)))
+            attempt.wordless = _wordless(scores)
         following, rival = draft.choose(scores), choice.rival
         pair = choice.log_prob + following.log_prob
         if attempt.look_ahead and rival and rival.log_prob > max(pair, choice.log_prob - _CLOSE):
@@ -94,21 +148,29 @@ def _search(batch: Batch, index: int, attempt: Attempt, opening: Scores) -> Gene
         choice = following
 
 
-def _open(batch: Batch, spec: Spec, attempts: Sequence[Attempt]) -> list[Scores]:
-    """Feed the prompt, and give the scores after it. Those after its first token tell the language and silence."""
-    if any(attempt.language is None for attempt in attempts):
-        piece_odds = _listen_to_pieces(batch, spec, attempts)
-        first = batch.step([spec.start] * len(attempts))
-        for attempt, row, pieces in zip(attempts, first, piece_odds, strict=True):
-            if attempt.language is None:
-                attempt.language_odds = _language_odds(row, spec)
-                attempt.language = _likeliest(attempt.language_odds)
-                attempt.language_cut = _language_cut(attempt.language, pieces)
+def _open(batch: Batch, model: Whisper, attempts: Sequence[Attempt]) -> list[Scores]:
+    """Feed the prompt, and give the scores after it. Those after the start token tell the language and silence."""
+    spec, request = model.spec, attempts[0].request
+    prefix = request.prefix(spec)
+
+    def prompts() -> list[list[int]]:
+        return [prefix + spec.prompt(str(attempt.language), request.translate) for attempt in attempts]
+
+    if not prefix and all(attempt.language for attempt in attempts):
+        first, last = batch.prompt(prompts())
         _note_silence(spec, attempts, first)
-        return batch.prompt([spec.prompt(str(attempt.language))[1:] for attempt in attempts])[1]
-    first, last = batch.prompt([spec.prompt(str(attempt.language)) for attempt in attempts])
+        return last
+    piece_odds = [[]] * len(attempts) if model.reads_samples else _listen_to_pieces(batch, spec, attempts)
+    first = batch.step([spec.start] * len(attempts))
+    for attempt, row, pieces in zip(attempts, first, piece_odds, strict=True):
+        if attempt.language is None:
+            attempt.language_odds = _language_odds(row, spec, request)
+            attempt.language = _likeliest(attempt.language_odds)
+            attempt.language_cut = _language_cut(attempt.language, pieces)
     _note_silence(spec, attempts, first)
-    return last
+    if prefix:
+        batch.restart()
+    return batch.prompt([one[not prefix :] for one in prompts()])[1]
 
 
 def _note_silence(spec: Spec, attempts: Sequence[Attempt], first: Sequence[Scores]) -> None:
@@ -145,7 +207,7 @@ def _listen_to_pieces(batch: Batch, spec: Spec, attempts: Sequence[Attempt]) -> 
             batch.show_only(row, (first <= frames) & (frames < last) | is_padding)
         scores = batch.step([spec.start] * len(attempts))
         for row in rows:
-            found[row].append((ranges[row][turn][0], _language_odds(scores[row], spec)))
+            found[row].append((ranges[row][turn][0], _language_odds(scores[row], spec, attempts[row].request)))
         batch.restart()
     return found
 
@@ -160,9 +222,10 @@ def _language_cut(language: str, pieces: Sequence[_Piece]) -> int | None:
     return None
 
 
-def _language_odds(scores: Scores, spec: Spec) -> dict[str, float]:
-    logits = scores.special[[token - spec.end for token in spec.languages.values()]]
-    return dict(zip(spec.languages, np.exp(logits - log_sum_exp(logits)).tolist(), strict=True))
+def _language_odds(scores: Scores, spec: Spec, request: Request) -> dict[str, float]:
+    codes = request.languages or tuple(spec.languages)
+    logits = scores.special[[spec.languages[code] - spec.end for code in codes]]
+    return dict(zip(codes, np.exp(logits - log_sum_exp(logits)).tolist(), strict=True))
 
 
 def _likeliest(odds: dict[str, float]) -> str:

@@ -11,16 +11,21 @@ import numpy as np
 
 from hearsee.engine.profile import stage
 from hearsee.stt.decoding import Attempt
-from hearsee.stt.results import Segment
+from hearsee.stt.job import Job
 from hearsee.stt.review import Reviewer
+from hearsee.stt.segments import Segment
 from hearsee.stt.windows import LONGEST, Window
 
 _DOUBTFUL = 0.8  # a detected language under this probability yields to the one before it...
 _POSSIBLE = 0.02  # ...if that has at least this
 
+Piece = tuple[Job, Window]
+Result = tuple[Job, int, list[Segment]]  # with the frame up to which that job is done
+
 
 @dataclass(frozen=True)
 class _Outcome:
+    job: Job
     window: Window
     language: str | None
     language_odds: dict[str, float]
@@ -28,45 +33,55 @@ class _Outcome:
 
 
 class Pipeline:
-    """One recording's way through the model. Batches depend only on the audio and `workers`, so results repeat."""
+    """It runs once. Batches depend only on the audio and `workers`, so results repeat. They may span recordings."""
 
     def __init__(self, reviewer: Reviewer, workers: int, cores: int, language: str | None) -> None:
         """Reading the audio takes one of the `cores` too, so that `threads` caps all the work."""
         self._reviewer, self._workers, self._language = reviewer, workers, language
-        self._cores = Semaphore(cores)
-        self._usual_language: str | None = None
+        self._cores, self._pool = Semaphore(cores), ThreadPoolExecutor(workers, "hearsee")
+        self._group: list[Window] = []  # that are being encoded, and wait for their batch
+        self._encodings: list[Future[tuple[Job, Attempt]]] = []
+        self._running: deque[Future[list[_Outcome]]] = deque()
 
-    def run(self, windows: Iterator[Window]) -> Iterator[tuple[int, list[Segment]]]:
-        """Segments, each list with the frame up to which the recording is done."""
-        pool = ThreadPoolExecutor(self._workers, "hearsee")
+    def run(self, pieces: Iterator[Piece]) -> Iterator[Result]:
+        last_job, waited = None, 0  # frames read since the group's first window
         try:
-            running: deque[Future[list[_Outcome]]] = deque()
-            group: list[Window] = []
-            encodings: list[Future[Attempt]] = []
-            while (window := self._read(windows)) is not None:
+            while piece := self._read(pieces):
+                job, window = piece
+                waited = waited * bool(self._group) + len(window)
                 if window.speech.any():
-                    group.append(window)
-                    encodings.append(pool.submit(self._encode, window))
-                elif not group and not running:
-                    yield window.end, []
-                if group and self._is_ready(group, window.end):
-                    running.extend(pool.submit(self._decode, encodings[batch]) for batch in self._batches(group))
-                    group, encodings = [], []
-                while running and (running[0].done() or len(running) > self._workers):
-                    yield from self._deliver(running.popleft().result())
-            running.extend(pool.submit(self._decode, encodings[batch]) for batch in self._batches(group))
-            while running:
-                yield from self._deliver(running.popleft().result())
+                    if job is last_job and job.is_chained:
+                        yield from self._drain()
+                    self._group.append(window)
+                    self._encodings.append(self._pool.submit(self._encode, job, window, job.earlier))
+                    last_job = job
+                elif not self._group and not self._running:
+                    yield job, window.end, []
+                if self._group and self._is_ready(waited):
+                    self._start_group()
+                while self._running and (self._running[0].done() or len(self._running) > self._workers):
+                    yield from self._deliver(self._running.popleft().result())
+            yield from self._drain()
         finally:
             self._reviewer.stop.set()  # after Ctrl-C, or when the caller stops iterating
-            pool.shutdown(cancel_futures=True)
+            self._pool.shutdown(cancel_futures=True)
 
-    def _is_ready(self, group: Sequence[Window], frames_read: int) -> bool:
+    def _start_group(self) -> None:
+        batches = self._batches(self._group)
+        self._running.extend(self._pool.submit(self._decode, self._encodings[batch]) for batch in batches)
+        self._group, self._encodings = [], []
+
+    def _drain(self) -> Iterator[Result]:
+        self._start_group()
+        while self._running:
+            yield from self._deliver(self._running.popleft().result())
+
+    def _is_ready(self, waited: int) -> bool:
         """Whether there is a batch for every worker. They start together, so that the last ones also end together."""
-        model = self._reviewer.model
+        model, group = self._reviewer.model, self._group
         rows, frames = self._workers * model.batch_rows, self._workers * model.batch_frames
         is_full = len(group) >= rows or sum(map(len, group)) > frames - LONGEST
-        return is_full or frames_read - group[0].start > 2 * frames  # a long silence must not hold it back
+        return is_full or waited > 2 * frames  # a long silence must not hold it back
 
     def _batches(self, group: Sequence[Window]) -> list[slice]:
         """Runs of windows with about the same amount of speech, one for each worker."""
@@ -75,30 +90,35 @@ class Pipeline:
         borders = np.searchsorted(owners, range(self._workers + 1)).tolist()
         return [slice(first, last) for first, last in pairwise(borders) if first < last]
 
-    def _read(self, windows: Iterator[Window]) -> Window | None:
+    def _read(self, pieces: Iterator[Piece]) -> Piece | None:
         with self._cores, stage("read audio"):
-            return next(windows, None)
+            return next(pieces, None)
 
-    def _encode(self, window: Window) -> Attempt:
+    def _encode(self, job: Job, window: Window, earlier: Sequence[int]) -> tuple[Job, Attempt]:
         with self._cores:
-            return self._reviewer.prepare(window, self._language)
+            return job, self._reviewer.prepare(window, self._language, earlier)
 
-    def _decode(self, encodings: Sequence[Future[Attempt]]) -> list[_Outcome]:
-        attempts = [encoding.result() for encoding in encodings]  # queued before this task, so already started
+    def _decode(self, encodings: Sequence[Future[tuple[Job, Attempt]]]) -> list[_Outcome]:
+        jobs, attempts = zip(*(one.result() for one in encodings), strict=True)  # queued earlier, so already started
         with self._cores:
             results = self._reviewer.finish(attempts)
         return [
-            _Outcome(one.window, one.language, one.language_odds if one.language_cut is None else {}, segments)
-            for one, segments in zip(attempts, results, strict=True)
+            _Outcome(job, one.window, one.language, one.language_odds if one.language_cut is None else {}, segments)
+            for job, one, segments in zip(jobs, attempts, results, strict=True)
         ]
 
-    def _deliver(self, outcomes: Sequence[_Outcome]) -> Iterator[tuple[int, list[Segment]]]:
+    def _deliver(self, outcomes: Sequence[_Outcome]) -> Iterator[Result]:
         for outcome in outcomes:
-            segments, odds, usual = outcome.segments, outcome.language_odds, self._usual_language
+            job, segments, odds, usual = (
+                outcome.job,
+                outcome.segments,
+                outcome.language_odds,
+                outcome.job.usual_language,
+            )
             is_doubtful = max(odds.values(), default=1) < _DOUBTFUL  # a word or two is too little to tell by
             if segments and not is_doubtful:
-                self._usual_language = segments[-1].language
+                job.usual_language = segments[-1].language
             elif segments and usual and usual != outcome.language and odds[usual] > _POSSIBLE:
                 with self._cores:
                     segments = self._reviewer.transcribe(outcome.window, usual)
-            yield outcome.window.end, segments
+            yield job, outcome.window.end, job.finished(segments)

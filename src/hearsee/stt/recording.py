@@ -1,7 +1,8 @@
 """What the user passes as audio, as one stream of centred 16 kHz blocks."""
 
+import math
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
@@ -19,24 +20,24 @@ _LOUDEST = 1e10  # larger samples would overflow float32 when squared
 
 
 class Recording:
-    """Iterate over it once, inside a `with` block."""
+    """Read it once, inside a `with` block."""
 
-    def __init__(self, audio: Source | Array) -> None:
+    def __init__(self, audio: Source | Array, track: int | None = None) -> None:
         self._stack = ExitStack()
         self._samples_read = 0
-        self._blocks: Iterable[Floats]
+        self._source: AudioReader | Array
         self.duration: float | None  # seconds, as far as it is known before reading
         if isinstance(audio, np.ndarray):
-            self._blocks, self.duration = _blocks_of(audio), audio.size / SAMPLE_RATE
+            self._source, self.name, self.duration, self.channels = audio, "the audio", audio.size / SAMPLE_RATE, 1
         else:
-            reader = self._stack.enter_context(AudioReader(audio, SAMPLE_RATE))
-            self._blocks, self.duration = reader, reader.duration
+            self._source = reader = self._stack.enter_context(AudioReader(audio, SAMPLE_RATE, track))
+            self.name, self.duration, self.channels = reader.name, reader.duration, reader.channels
         name = audio if isinstance(audio, str | os.PathLike) else getattr(audio, "name", None)
         self.path = Path(name).absolute() if isinstance(name, str | os.PathLike) else None
 
     @classmethod
-    def of(cls, audio: "Audio") -> "Recording":
-        return audio if isinstance(audio, Recording) else cls(audio)
+    def of(cls, audio: "Audio", track: int | None = None) -> "Recording":
+        return audio if isinstance(audio, Recording) else cls(audio, track)
 
     @property
     def seconds_read(self) -> float:
@@ -49,14 +50,24 @@ class Recording:
         self._stack.close()
 
     def __iter__(self) -> Iterator[Floats]:
-        offset = np.float32(0)
-        for block in self._blocks:
-            block = np.clip(block, -_LOUDEST, _LOUDEST)
+        return self.blocks()
+
+    def blocks(
+        self, start: float = 0, end: float = math.inf, tap: Callable[[Floats], None] = lambda channels: None
+    ) -> Iterator[Floats]:
+        """Between two times. `tap` is that of `AudioReader.blocks`, and sees the audio from its very start."""
+        first, last = round(start * SAMPLE_RATE), round(min(end, 1e12) * SAMPLE_RATE)
+        source, centre = self._source, np.float32(0)
+        for whole in source.blocks(end, tap) if isinstance(source, AudioReader) else _blocks_of(source):
+            block = np.clip(whole[max(first - self._samples_read, 0) : last - self._samples_read], -_LOUDEST, _LOUDEST)
+            self._samples_read = min(self._samples_read + len(whole), last)
             # A DC offset leaks into the lowest mel bin and drowns the rest. A sliver's mean says nothing about it.
             if len(block) >= SAMPLE_RATE // 10:
-                offset = block.mean()
-            self._samples_read += len(block)
-            yield block - offset
+                centre = block.mean()
+            if len(block):
+                yield block - centre
+        if first and self._samples_read <= first:
+            raise MediaError(f"{self.name}: ends at {self.seconds_read} s, before the offset of {start:g} s")
 
 
 Audio = Source | Array | Recording

@@ -13,10 +13,11 @@ from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
 from threading import Event
 
+from hearsee.stt.alignment import with_words
 from hearsee.stt.cues import Cue, read_cues, snap_to_speech
-from hearsee.stt.decoding import Attempt, decode
+from hearsee.stt.decoding import Attempt, Request, decode
 from hearsee.stt.features import FRAME_RATE
-from hearsee.stt.results import Segment
+from hearsee.stt.segments import Segment
 from hearsee.stt.voice import confirm, spans
 from hearsee.stt.whisper.context import Context
 from hearsee.stt.whisper.model import Whisper, speech_scores
@@ -45,13 +46,21 @@ class Reviewer:
     model: Whisper
     reference: bool  # plain greedy search at full context, as other implementations do
     skip_silence: bool
+    request: Request = field(default_factory=Request)
+    words: bool = False
     stop: Event = field(default_factory=Event)  # set it to abandon the work of other threads
 
-    def prepare(self, window: Window, language: str | None) -> Attempt:
+    def prepare(self, window: Window, language: str | None, earlier: Sequence[int] = ()) -> Attempt:
         """Encode a window. The attempt's window marks as speech only what the encoder confirms."""
         context = Context.full() if self.reference else self.model.short_context(len(window))
-        encoded = self.model.encode(window.levelled(), context)
-        attempt = Attempt(window, encoded, language, look_ahead=not self.reference)
+        encoded = self.model.encode_window(window, context)
+        attempt = Attempt(
+            window,
+            encoded,
+            language,
+            look_ahead=not self.reference,
+            request=replace(self.request, earlier=tuple(earlier)),
+        )
         if self.skip_silence:
             speech, score = confirm(window.speech, speech_scores(encoded, len(window)))
             attempt.window, attempt.faint = replace(window, speech=speech), score < _CLEARLY_SPEECH
@@ -74,15 +83,27 @@ class Reviewer:
             return self._in_two(window, None, rescues, attempt.language_cut)
         if _is_speechless(attempt) or (rescues and attempt.draft.mean_log_prob < _UNSURE):
             return []
-        if _looks_wrong(attempt, _UNSURE) and not self.reference:
-            again = Attempt(window, self.model.encode(window.levelled(), Context.full()), language, look_ahead=True)
+        # Earlier text can set a loop going or make a window seem done, so every retry goes without it.
+        if _looks_wrong(attempt, _UNSURE) and (
+            attempt.request.earlier or not (self.reference or self.model.reads_samples)
+        ):
+            again = Attempt(
+                window,
+                self.model.encode_window(window, Context.full()),
+                language,
+                look_ahead=True,
+                request=self.request,
+            )
             decode(self.model, [again], self.stop)
             attempt = max(again, attempt, key=_merit)
         if attempt.draft.loops and _can_halve(window):
             pieces = window.pieces(min(_LOOP_PIECE, len(window) - 1), _SHORTEST_HALF)
             return self._in_pieces(window, pieces, language, rescues)
         if _looks_wrong(attempt, _WRONG):
-            samples = [Attempt(window, attempt.encoded, language, temperature) for temperature in _TEMPERATURES]
+            samples = [
+                Attempt(window, attempt.encoded, language, temperature, request=self.request)
+                for temperature in _TEMPERATURES
+            ]
             for first in range(0, len(samples), self.model.batch_rows):
                 decode(self.model, samples[first : first + self.model.batch_rows], self.stop)
             attempt = max(attempt, *samples, key=_merit)
@@ -95,6 +116,7 @@ class Reviewer:
         if not cues:
             return self._in_two(window, language, rescues) if _can_halve(window) and not attempt.faint else []
         cues = snap_to_speech(cues, window.speech)
+        cues = with_words(self.model, attempt.encoded, draft, window, cues) if self.words else cues
         # If the tokens ran out, the sentence that was left open starts a new window.
         done = len(window) if draft.ended or draft.loops else cues[-1].last
         rest = self.transcribe(window.part(done, len(window)), language, rescues)
@@ -122,7 +144,9 @@ class Reviewer:
                 segments += [segment for segment in found if not _repeats(segment, filter(None, [before, cue]))]
             if cue:
                 span = window.part(cue.first, cue.last)
-                segment = Segment(span.start / FRAME_RATE, span.end / FRAME_RATE, " ".join(cue.text.split()), language)
+                text = " ".join(cue.text.split())
+                segment = Segment(span.start / FRAME_RATE, span.end / FRAME_RATE, text, language, marks=cue.marks)
+                segment = segment.of_words(cue.words) if cue.words else segment
                 segments += (may_rescue and self._unstretch(span, cue, language, rescues + 1)) or [segment]
         return segments
 

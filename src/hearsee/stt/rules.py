@@ -1,5 +1,6 @@
 """Which token may come next in a window, by Whisper's rules, and which is best."""
 
+import copy
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -18,6 +19,7 @@ _LOOP = 16  # this many tokens in a row, each ending a run of _GRAM that came be
 class Choice:
     token: int
     log_prob: float  # for a timestamp, that of all timestamps: neighbours share it, and any of them would do
+    query: Floats  # as in `Scores`
     rival: "Choice | None" = None  # for a greedy text token, the second best
 
 
@@ -30,6 +32,8 @@ class Draft:
     last_words: int = 0  # a segment that opens before this timestamp step may not be left empty
     tokens: list[int] = field(default_factory=list)  # without the end token
     log_probs: list[float] = field(default_factory=list)  # one for each
+    queries: list[Floats] = field(default_factory=list)  # the same
+    log_prob: float = 0.0  # of all of it, with the end
     ended: bool = False
 
     def __post_init__(self) -> None:
@@ -50,35 +54,65 @@ class Draft:
         text = [value for token, value in zip(self.tokens, self.log_probs, strict=True) if token < self.spec.end]
         return sum(text) / len(text) if text else -np.inf
 
+    def _odds(self, scores: Scores) -> tuple[bool, bool, range, float, float, bool]:
+        """As `_allowed`; the logs of the sums over the timestamps and over all that may come; whether time wins."""
+        may_speak, may_end, timestamps = self._allowed()
+        all_times = log_sum_exp(scores.special[timestamps.start - self.spec.end : timestamps.stop - self.spec.end])
+        ending, best_word = (
+            float(scores.special[0]) if may_end else -np.inf,
+            float(scores.words.max()) if may_speak else -np.inf,
+        )
+        total = float(np.logaddexp.reduce([all_times, ending, scores.all_words if may_speak else -np.inf]))
+        return may_speak, may_end, timestamps, all_times, total, all_times > max(best_word, ending)
+
+    def choices(self, scores: Scores, most: int, spread: float) -> list[Choice]:
+        """The likeliest next tokens, within so many nats of the best. All timestamps count as one, their best."""
+        may_speak, may_end, timestamps, all_times, total, is_time = self._odds(scores)
+        time, _ = self._draw(scores.special[timestamps.start - self.spec.end : timestamps.stop - self.spec.end])
+        found = [(timestamps[time], all_times)] if timestamps else []
+        found += [(self.spec.end, float(scores.special[0]))] * (may_end and not is_time)
+        if may_speak and not is_time:
+            near = np.flatnonzero(scores.words >= scores.words.max() - spread)
+            found += [
+                (int(scores.word_ids[one]), float(scores.words[one]))
+                for one in near[np.argsort(-scores.words[near])[:most]]
+            ]
+        query = scores.query.copy()
+        return [Choice(token, logit - total, query) for token, logit in found]
+
+    def followed_by(self, choice: Choice) -> "Draft":
+        other = copy.copy(self)
+        vars(other).update({name: one.copy() for name, one in vars(self).items() if isinstance(one, list | Counter)})
+        other.add(choice)
+        return other
+
     def choose(self, scores: Scores) -> Choice:
         """The next token, which is not yet added. `scores.words` is overwritten."""
-        end, words = self.spec.end, scores.words
-        may_speak, may_end, timestamps = self._allowed()
+        end, words, query = self.spec.end, scores.words, scores.query.copy()
+        may_speak, may_end, timestamps, all_times, total, is_time = self._odds(scores)
         times = scores.special[timestamps.start - end : timestamps.stop - end]
-        all_times, ending = log_sum_exp(times), float(scores.special[0]) if may_end else -np.inf
-        best_word = float(words[words.argmax()]) if may_speak else -np.inf
-        total = float(np.logaddexp.reduce([all_times, ending, scores.all_words if may_speak else -np.inf]))
-        is_time = all_times > max(best_word, ending)  # together they beat every other token
         word, word_merit = self._draw(words if may_speak and not is_time else words[:0])
         _, end_merit = self._draw(scores.special[: int(may_end and not is_time)])
         time, time_merit = self._draw(times)
         if time_merit > max(word_merit, end_merit):
-            return Choice(timestamps[time], all_times - total)
+            return Choice(timestamps[time], all_times - total, query)
         if end_merit > word_merit:
-            return Choice(end, ending - total)
+            return Choice(end, float(scores.special[0]) - total, query)
         token, log_prob = int(scores.word_ids[word]), float(words[word]) - total
         if self._random is not None:
-            return Choice(token, log_prob)
+            return Choice(token, log_prob, query)
         words[word] = -np.inf
         second = int(words.argmax())
-        return Choice(token, log_prob, Choice(int(scores.word_ids[second]), float(words[second]) - total))
+        return Choice(token, log_prob, query, Choice(int(scores.word_ids[second]), float(words[second]) - total, query))
 
     def add(self, choice: Choice) -> None:
+        self.log_prob += choice.log_prob
         if choice.token == self.spec.end:
             self.ended = True
             return
         self.tokens.append(choice.token)
         self.log_probs.append(choice.log_prob)
+        self.queries.append(choice.query)
         if choice.token >= self.spec.first_timestamp:
             self._earliest = choice.token
             return
@@ -90,7 +124,8 @@ class Draft:
     def swap(self, choice: Choice) -> None:
         """Replace the last token, which is text, by another text token."""
         self._grams[tuple(self._text[-_GRAM:])] -= 1
-        del self.tokens[-1], self.log_probs[-1], self._text[-1], self._repeats[-1]
+        self.log_prob -= self.log_probs.pop()
+        del self.tokens[-1], self.queries[-1], self._text[-1], self._repeats[-1]
         self.add(choice)
 
     def without_loop(self) -> list[int]:

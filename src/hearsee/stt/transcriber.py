@@ -1,32 +1,31 @@
 """The public face of speech recognition."""
 
+import math
 import os
+import warnings
 from collections import deque
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
 from typing import Any
-
-import numpy as np
 
 from hearsee.engine.cores import usable_threads
 from hearsee.engine.devices import Device
-from hearsee.engine.options import EngineOptions
-from hearsee.engine.placement import Place, Placement
+from hearsee.engine.placement import Place
 from hearsee.engine.profile import stage
 from hearsee.engine.trace import Trace
-from hearsee.errors import DeviceError, MediaError
-from hearsee.stt.features import FRAME_RATE, mel_power
-from hearsee.stt.options import DEFAULT_MODEL, TranscribeOptions, language_code
-from hearsee.stt.pipeline import Pipeline
-from hearsee.stt.recording import Audio, Recording
-from hearsee.stt.results import Segment, Transcript
+from hearsee.errors import DeviceError, HearseeWarning, MediaError, OptionError
+from hearsee.stt.decoding import Request
+from hearsee.stt.job import Job, tokens_of
+from hearsee.stt.options import DEFAULT_MODEL, TranscribeOptions, WhisperOptions, language_codes
+from hearsee.stt.pipeline import Piece, Pipeline, Result
+from hearsee.stt.recording import Audio
+from hearsee.stt.results import Transcript
 from hearsee.stt.review import Reviewer
-from hearsee.stt.voice import mark_speech
+from hearsee.stt.segments import Segment
 from hearsee.stt.whisper.cpu.model import CpuWhisper
-from hearsee.stt.whisper.loading import WhisperFamily
+from hearsee.stt.whisper.loading import WhisperFamily, find_model
 from hearsee.stt.whisper.model import Whisper
 from hearsee.stt.whisper.trial import traced
-from hearsee.stt.windows import Window, cut_windows
 
 Progress = Callable[[float, float | None], None]  # seconds done, and seconds in all if that is known
 
@@ -38,9 +37,9 @@ _SECONDS_FOR_A_CORE = 80
 class Transcriber:
     """Speech to text with Whisper. One instance may serve several threads.
 
-    `model` is a size (`tiny`, `base`, `small`, `medium`, `turbo`, `large`), a hub id, or the folder of a Hugging Face
-    checkpoint. It is downloaded and compiled on first use; `notify` is told when compiling starts. The other
-    options are `device`, `threads` and `precision`.
+    `model` is a size (`tiny`, `base`, `small`, `medium`, `turbo`, `large`), a hub id, the folder of a Hugging Face
+    checkpoint, a GGML `.bin` file or an ExecuTorch bundle. It is downloaded and compiled on first use; `notify` is
+    told when compiling starts. The other options are `device`, `threads`, `precision`, `backend` and `revision`.
     """
 
     def __init__(
@@ -50,12 +49,12 @@ class Transcriber:
         notify: Callable[[str], None] = lambda stage: None,
         **options: Any,
     ) -> None:
-        engine = EngineOptions(**options)
+        engine = WhisperOptions(**options)
         self._threads = usable_threads(engine.threads)
         self._reference = engine.precision == "float32"
-        self._family = WhisperFamily(model, self._threads, notify)
-        self._placement = Placement(self._family, engine)
-        self._spec = self._placement.current()[0].spec
+        self._family = find_model(model, engine, notify)
+        self._placement = self._family.placed()
+        self._spec = self._model.spec
         self._single_core_model: Whisper | None = None
 
     @property
@@ -76,81 +75,133 @@ class Transcriber:
     def transcribe(self, audio: Audio, *, progress: Progress | None = None, **options: Any) -> Transcript:
         """Transcribe a path, a binary file object, or mono float samples at 16 kHz.
 
-        The options are `language` and `skip_silence`. `progress` is called with the seconds done and in all.
+        The options are `language`, `translate`, `prompt`, `hotwords`, `max_context`, `beams`, `words`, `offset`,
+        `duration`, `track`, `diarize` and `skip_silence`. `progress` is called with the seconds done and in all.
         """
         settings = self._settings(options)
-        with Recording.of(audio) as recording:
-            segments = list(self._segments(recording, settings, progress))
-        return Transcript.of(segments, recording.seconds_read, settings.language, recording.path)
+        with closing(Job(audio, settings, self._model)) as job:
+            return job.transcript(list(self._segments(job, settings, progress)), self._language(settings))
 
     def stream(self, audio: Audio, *, progress: Progress | None = None, **options: Any) -> Iterator[Segment]:
         """As `transcribe`, but lazy: segments come in order as they are found, and nothing is read before the first."""
         settings = self._settings(options)
-        with Recording.of(audio) as recording:
-            yield from self._segments(recording, settings, progress)
+        with closing(Job(audio, settings, self._model)) as job:
+            yield from self._segments(job, settings, progress)
+
+    def stream_many(
+        self, audios: Iterable[Audio], *, progress: Progress | None = None, **options: Any
+    ) -> Iterator[Transcript | MediaError]:
+        """For each recording, in order and lazily, its transcript or why it cannot be read. Short ones share batches.
+
+        `progress` is about the one whose turn it is.
+        """
+        settings, jobs = self._settings(options), deque[Job | MediaError]()
+        segments: list[Segment] = []  # of the first of those
+
+        def pieces() -> Iterator[Piece]:
+            for audio in audios:
+                job = None
+                try:
+                    jobs.append(job := Job(audio, settings, self._model))
+                    yield from ((job, window) for window in job.windows())
+                except MediaError as error:
+                    if job:
+                        job.error = error
+                    else:
+                        jobs.append(error)
+
+        def finished_before(job: Job | None) -> Iterator[Transcript | MediaError]:
+            while jobs and jobs[0] is not job:
+                one = jobs.popleft()
+                yield one.error or one.transcript(segments, self._language(settings)) if isinstance(one, Job) else one
+                segments.clear()
+
+        for job, frames, found in self._results(pieces(), settings, math.inf):
+            yield from finished_before(job)
+            segments += found
+            if progress:
+                progress(job.seconds_before(frames), job.seconds)
+        yield from finished_before(None)
 
     def trace(self, audio: Audio, **options: Any) -> Trace:
         """The model's intermediate tensors on the first window with speech. It takes a second copy of the weights."""
         settings = self._settings(options)
-        with Recording.of(audio) as recording:
-            window = next((one for one in self._windows(recording, settings) if one.speech.any()), None)
+        if not isinstance(self._family, WhisperFamily):
+            raise OptionError("a bundle cannot be traced here; `hearsee run --trace` traces its methods")
+        with closing(Job(audio, settings, self._model)) as job:
+            window = next((one for one in job.windows() if one.speech.any()), None)
         if window is None:
-            raise MediaError(f"{recording.path or 'the audio'}: has no speech to trace")
-        place = self._placement.current()[1]
-        model = self._family.load(place, taps=True)
-        return Trace(traced(model, window, settings.language if self._spec.languages else "en"), recording.path)
+            raise MediaError(f"{job.recording.name}: has no speech to trace")
+        model = self._family.load(self._placement.current()[1], taps=True)
+        return Trace(
+            traced(model, window, self._language(settings) if self._spec.languages else "en"), job.recording.path
+        )
+
+    @property
+    def _model(self) -> Whisper:
+        return self._placement.current()[0]
 
     def _settings(self, options: dict[str, Any]) -> TranscribeOptions:
-        settings = TranscribeOptions(**options)
-        return replace(settings, language=language_code(settings.language, self.languages))
+        settings, spec = TranscribeOptions(**options), self._spec
+        self._language(settings)
+        if self._model.reads_samples and settings.words:
+            raise OptionError("a bundle cannot give word times, because it hides its attention")
+        if self._model.reads_samples and settings.beams > 1:
+            raise OptionError("a bundle cannot do beam search, because its cache holds one sequence")
+        if settings.translate and spec.is_turbo:
+            warnings.warn("turbo was not trained to translate, and seldom does; take small or large", HearseeWarning, 3)
+        return settings
 
-    def _windows(self, recording: Recording, settings: TranscribeOptions) -> Iterator[Window]:
-        power = mel_power(recording, self._spec.mel_bins)
-        marked = mark_speech(power) if settings.skip_silence else ((one, np.ones(one.shape[1], bool)) for one in power)
-        return cut_windows(marked)
+    def _language(self, settings: TranscribeOptions) -> str | None:
+        """If only one was named."""
+        codes = language_codes(settings.language, self.languages)
+        return codes[0] if len(codes) == 1 else None
 
-    def _pipeline(self, recording: Recording, settings: TranscribeOptions) -> tuple[Pipeline, Place]:
+    def _pipeline(self, settings: TranscribeOptions, seconds: float) -> tuple[Pipeline, Place]:
         (model, place), workers, cores = self._placement.current(), 1, 1
+        is_long = seconds >= _SECONDS_FOR_A_CORE * self._threads and not settings.max_context
         if place.device.is_gpu:
             cores = self._threads  # reading goes on while the GPU works
-        elif self._threads > 1 and (recording.duration or 0) >= _SECONDS_FOR_A_CORE * self._threads:
+        elif self._threads > 1 and is_long and isinstance(model, CpuWhisper):
             with stage("load", whole=True):
                 self._single_core_model = self._single_core_model or CpuWhisper(place.folder, 1)
             model, workers, cores = self._single_core_model, self._threads, self._threads
-        reviewer = Reviewer(model, self._reference, settings.skip_silence)
-        return Pipeline(reviewer, workers, cores, settings.language if self._spec.languages else "en"), place
+        hotwords = tokens_of(settings.hotwords, model.vocabulary.encode, keep_end=False)
+        request = Request(
+            settings.translate, settings.beams, language_codes(settings.language, self.languages), hotwords
+        )
+        words = settings.words is not False and not model.reads_samples
+        reviewer = Reviewer(model, self._reference, settings.skip_silence, request, words)
+        return Pipeline(reviewer, workers, cores, self._language(settings) if self._spec.languages else "en"), place
 
-    def _results(self, recording: Recording, settings: TranscribeOptions) -> Iterator[tuple[int, list[Segment]]]:
+    def _results(self, pieces: Iterator[Piece], settings: TranscribeOptions, seconds: float) -> Iterator[Result]:
         """As `Pipeline.run`. If a GPU fails, what it had not finished starts again wherever the model then goes."""
-        windows, unfinished = self._windows(recording, settings), deque[Window]()
+        unfinished = deque[Piece]()
 
-        def remaining() -> Iterator[Window]:
+        def remaining() -> Iterator[Piece]:
             yield from list(unfinished)
-            for window in windows:
-                if window.speech.any():  # the others only mark progress
-                    unfinished.append(window)
-                yield window
+            for piece in pieces:
+                if piece[1].speech.any():  # the others only mark progress
+                    unfinished.append(piece)
+                yield piece
 
         while True:
-            pipeline, place = self._pipeline(recording, settings)
+            pipeline, place = self._pipeline(settings, seconds)
             try:
-                for frames, segments in pipeline.run(remaining()):
-                    while unfinished and unfinished[0].end <= frames:
+                for job, frames, segments in pipeline.run(remaining()):
+                    while unfinished and unfinished[0][0] is job and unfinished[0][1].end <= frames:
                         unfinished.popleft()
-                    yield frames, segments
+                    yield job, frames, segments
                 return
             except DeviceError as caught:
                 error = caught.detached()
             del pipeline
             self._placement.give_up(place, error)
 
-    def _segments(
-        self, recording: Recording, settings: TranscribeOptions, progress: Progress | None
-    ) -> Iterator[Segment]:
-        for frames, segments in self._results(recording, settings):
+    def _segments(self, job: Job, settings: TranscribeOptions, progress: Progress | None) -> Iterator[Segment]:
+        for _, frames, segments in self._results(((job, one) for one in job.windows()), settings, job.seconds or 0):
             if progress:
-                progress(min(frames / FRAME_RATE, recording.seconds_read), recording.duration)
-            for segment in segments:  # the last frames reach a little past the audio
-                yield replace(segment, end=min(segment.end, recording.seconds_read))
+                progress(job.seconds_before(frames), job.seconds)
+            yield from segments
         if progress:
-            progress(recording.seconds_read, recording.seconds_read)
+            progress(done := job.seconds_before(math.inf), done)

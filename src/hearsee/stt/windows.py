@@ -1,11 +1,12 @@
 """Cuts a stream of audio into the windows that Whisper reads: at most 30 s, cut at pauses, without long silences."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from hearsee.media.arrays import Flags, Floats
+from hearsee.stt.features import HOP
 from hearsee.stt.voice import sliding, spans
 
 # Lengths are in frames of 10 ms.
@@ -23,6 +24,7 @@ class Window:
     start: int  # the frame of the recording at which it begins
     power: Floats  # (mel_bins, frames)
     speech: Flags  # (frames,)
+    samples: Floats | None = None  # kept only for a model that reads them
 
     def __len__(self) -> int:
         return len(self.speech)
@@ -32,10 +34,11 @@ class Window:
         return self.start + len(self)
 
     def part(self, first: int, last: int) -> "Window":
-        return Window(self.start + first, self.power[:, first:last], self.speech[first:last])
+        samples = None if self.samples is None else self.samples[first * HOP : last * HOP]
+        return Window(self.start + first, self.power[:, first:last], self.speech[first:last], samples)
 
     def unmarked(self) -> "Window":
-        return Window(self.start, self.power, np.zeros_like(self.speech))
+        return replace(self, speech=np.zeros_like(self.speech))
 
     def levelled(self) -> Floats:
         """The power at a volume that Whisper knows, with faint talk raised. Ordinary recordings are unchanged."""

@@ -8,7 +8,7 @@ from pathlib import Path
 from hearsee.errors import MediaError
 from hearsee.media.output import atomic_file
 from hearsee.stt.formats import FORMATS
-from hearsee.stt.results import Segment
+from hearsee.stt.segments import Segment
 from hearsee.tts.model import EXPRESSION
 from hearsee.tts.text.passages import Passage, split_at_sentences
 

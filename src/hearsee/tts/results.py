@@ -10,7 +10,7 @@ import numpy as np
 from hearsee.media.arrays import Floats
 from hearsee.media.audio_output import audio_file
 from hearsee.media.output import check_output
-from hearsee.stt.results import Segment
+from hearsee.stt.segments import Segment
 from hearsee.tts.captions import caption_file, is_caption_path
 
 

@@ -18,6 +18,7 @@ class DecoderBuilder(Builder):
     def __init__(self, graph: Graph, checkpoint: Checkpoint, plan: Plan) -> None:
         super().__init__(graph, checkpoint, plan)
         self.updated: dict[str, Value] = {}  # outputs that are to be bound to the memory of a cache
+        self._queries: list[Value] = []
 
     @abstractmethod
     def _embedded(self) -> Value: ...
@@ -30,7 +31,7 @@ class DecoderBuilder(Builder):
     def _attend_to_audio(self, q: Value, layer: int) -> Value: ...
 
     @abstractmethod
-    def _scores(self, x: Value) -> dict[str, Value]: ...
+    def _scores(self, x: Value, queries: list[Value]) -> dict[str, Value]: ...
 
     def build(self) -> dict[str, Value]:
         x = self._embedded()
@@ -39,7 +40,7 @@ class DecoderBuilder(Builder):
             x = self._residual(x, f"decoder.layers.{layer}.encoder_attn", partial(self._cross_attention, layer))
             x = self._residual(x, f"decoder.layers.{layer}.mlp", self._feed_forward)
         x = self._norm(self.graph.switch(x, self.plan.floats(VOCABULARY)), self.checkpoint.norm("decoder.layer_norm"))
-        return self._scores(self._tap(DECODER_STATE, x)) | self.updated
+        return self._scores(self._tap(DECODER_STATE, x), self._queries) | self.updated
 
     def _self_attention(self, layer: int, x: Value, part: str) -> Value:
         norm, query, key, value, output = self.checkpoint.attention(part, self.spec.decoder_heads)
@@ -50,13 +51,19 @@ class DecoderBuilder(Builder):
     def _cross_attention(self, layer: int, x: Value, part: str) -> Value:
         norm, query, _, _, output = self.checkpoint.attention(part, self.spec.decoder_heads)
         x, query = self._normalised(x, part, norm, query)
-        x = self._watch(part, self._linear(x, part, query))
+        x, size = self._tap(f"{part}.query", self._watch(part, self._linear(x, part, query))), self.spec.head_size
+        if heads := [head for its, head in self.spec.alignment_heads if its == layer]:
+            columns = np.add.outer(np.array(heads, np.int32) * size, np.arange(size, dtype=np.int32)).ravel()
+            chosen = self.graph.op("Gather", x, columns, axis=2)
+            self._queries.append(chosen if self.graph.floats == np.float32 else self.graph.cast(chosen, np.float32))
         return self._linear(self._tap(f"{part}.mixed", self._attend_to_audio(x, layer)), part, output)
 
-    def _cache(self, kind: str, layer: int, dtype: type[np.generic], length: int | str) -> list[Value]:
+    def _cache(
+        self, kind: str, layer: int, dtype: type[np.generic], length: int | str, rows: str = "batch"
+    ) -> list[Value]:
         """The inputs that hold a layer's keys and values."""
         heads = self.spec.decoder_heads
-        shape: list[int | str] = ["batch", heads, length, self.spec.width // heads]
+        shape: list[int | str] = [rows, heads, length, self.spec.width // heads]
         return [self.graph.input(f"{kind}_{2 * layer + offset}", dtype, shape) for offset in (0, 1)]
 
     def _grouped_attention(self, cache: list[Value], *operands: Value | None, **settings: int | str) -> Value:

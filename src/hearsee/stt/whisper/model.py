@@ -14,6 +14,7 @@ from hearsee.stt.whisper.context import Context
 from hearsee.stt.whisper.scores import Scores
 from hearsee.stt.whisper.spec import FRAMES_PER_POSITION, Spec
 from hearsee.stt.whisper.vocabulary import Vocabulary
+from hearsee.stt.windows import Window
 
 HIDDEN = np.float32(-1e4)  # an attention bias or a logit that counts for nothing
 
@@ -40,6 +41,12 @@ def padded_bias(windows: Sequence[Encoded], rows: int, length: int) -> Floats:
     return bias
 
 
+def shared_length(a: Sequence[int], b: Sequence[int]) -> int:
+    return next(
+        (place for place, pair in enumerate(zip(a, b, strict=False)) if pair[0] != pair[1]), min(len(a), len(b))
+    )
+
+
 class Batch(ABC):
     """Sequences that advance together, one for each window. A window is named by its index at the start."""
 
@@ -52,7 +59,7 @@ class Batch(ABC):
 
     @abstractmethod
     def prompt(self, tokens: Sequence[Sequence[int]]) -> tuple[list[Scores], list[Scores]]:
-        """Feed several tokens to each window, and give the scores after the first and after the last."""
+        """Feed several tokens to each window, and give the scores after the first, if they are few, and the last."""
 
     @abstractmethod
     def length(self, window: int) -> int:
@@ -71,6 +78,10 @@ class Batch(ABC):
         """Forget all tokens, and show every position again. No window may have finished."""
 
     @abstractmethod
+    def branch(self, parents: Sequence[int]) -> None:
+        """Of beams: from here on, sequence i goes on from what sequence `parents[i]` has been fed."""
+
+    @abstractmethod
     def finish(self, windows: Sequence[int]) -> None:
         """Stop feeding these windows. `live` may change its order."""
 
@@ -81,10 +92,12 @@ class Whisper(ABC):
     batch_rows: int
     batch_frames: int
     _encoder: Callable[..., Encoded]
+    reads_samples = False  # in the place of the mel, and then hides its attention
+    most_beams = 1
 
-    def __init__(self, folder: Path) -> None:
-        self.spec = Spec.load(folder)
-        self.vocabulary = Vocabulary(folder)
+    def __init__(self, spec: Spec, vocabulary: Vocabulary) -> None:
+        self.spec = spec
+        self.vocabulary = vocabulary
 
     def short_context(self, frames: int) -> Context:
         return Context.short(frames, self.spec.merged_share)
@@ -98,6 +111,13 @@ class Whisper(ABC):
             layout = {"rows": context.rows, "positions": context.positions, "bias": context.bias}
             return self._encoder(mel=mel[None], merges=np.array([context.merges]), **layout)
 
+    def encode_window(self, window: Window, context: Context) -> Encoded:
+        return self.encode(window.levelled(), context)
+
     @abstractmethod
-    def start(self, windows: Sequence[Encoded]) -> AbstractContextManager[Batch]:
-        """A batch with one empty sequence for each window."""
+    def alignment_keys(self, encoded: Encoded) -> Floats:
+        """(alignment heads, positions, head_size)."""
+
+    @abstractmethod
+    def start(self, windows: Sequence[Encoded], beams: int = 1) -> AbstractContextManager[Batch]:
+        """A batch with one empty sequence for each window. With `beams`, that of the only window may branch."""

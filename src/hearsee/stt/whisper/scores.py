@@ -21,6 +21,7 @@ class Scores:
     all_words: float  # the log of the sum over all of them, listed or not
     notes: Floats  # of the text tokens that the checkpoint suppresses: brackets, note signs and the like
     special: Floats  # of every token from the end token on
+    query: Floats  # those of the alignment heads, end to end: where in the audio the decoder is looking
 
     def listed(self) -> Floats:
         """A copy of `words` and `special`, end to end."""

@@ -23,10 +23,15 @@ class Spec:
     end: int
     start: int
     transcribe: int
+    translate: int
+    earlier: int  # it opens the text that came before
     no_speech: int
     no_timestamps: int
     languages: dict[str, int]  # empty for an English-only model
     suppressed: list[int]
+
+    alignment_heads: list[list[int]]  # the layers and heads, in order, whose cross-attention follows the words
+    lag: int = 0  # frames by which they reach a word after it has begun
 
     @property
     def first_timestamp(self) -> int:
@@ -37,8 +42,21 @@ class Spec:
         """For `Context.short`: 15% of a full window, or 23% in the larger models, which bear it. More costs words."""
         return 0.3 if self.encoder_layers >= 12 else 0.2
 
-    def prompt(self, language: str) -> list[int]:
-        return [self.start, self.languages[language], self.transcribe] if self.languages else [self.start]
+    @property
+    def is_turbo(self) -> bool:
+        return (self.encoder_layers, self.decoder_layers, self.mel_bins) == (32, 4, 128)
+
+    @property
+    def head_size(self) -> int:
+        return self.width // self.decoder_heads
+
+    @property
+    def query_width(self) -> int:
+        return len(self.alignment_heads) * self.head_size
+
+    def prompt(self, language: str, translate: bool = False) -> list[int]:
+        task = self.translate if translate else self.transcribe
+        return [self.start, self.languages[language], task] if self.languages else [self.start]
 
     def save(self, folder: Path) -> None:
         (folder / "spec.json").write_text(json.dumps(asdict(self)))

@@ -4,12 +4,14 @@ Inputs:
     tokens                      (batch, steps); the runtime allows several steps only in a batch of one
     last                        (batch,) the position of each sequence's last new token
     self_{2i}, self_{2i+1}      (batch, heads, room, head_size) keys and values of the earlier tokens
-    cross_{2i}, cross_{2i+1}    (batch, heads, n, head_size) from the encoder, padded to the longest
-    cross_scales                (batch, 1, 2 * layers) from the encoder
-    cross_last                  (batch,) the index of each sequence's last real position
-    cross_bias                  (batch, 1, steps, n) added to the scores of cross-attention
-Outputs:
+    cross_{2i}, cross_{2i+1}    (windows, heads, n, head_size) from the encoder, padded to the longest
+    cross_scales                (windows, 1, 2 * layers) from the encoder
+    cross_last                  (windows,) the index of each window's last real position
+    cross_bias                  (windows, 1, asking, n) added to the scores of cross-attention
+There is a window for each sequence, or one for all: beams then ask it together, as the steps of a prompt do.
+Outputs, for the last three steps at most:
     logits                      (batch, steps, vocabulary_size)
+    queries                     (batch, steps, query_width)
     new_self_*, new_cross_*     to be bound to the memory of their inputs, which is then updated in place
 """
 
@@ -19,6 +21,7 @@ from onnx import TensorProto
 from hearsee.engine.graph import Graph, Value
 from hearsee.engine.linear import Linear, block_linear, float_linear
 from hearsee.stt.whisper.checkpoint import Checkpoint
+from hearsee.stt.whisper.cpu.model import SCORED_STEPS
 from hearsee.stt.whisper.decoder import DecoderBuilder
 from hearsee.stt.whisper.layers import Plan
 from hearsee.stt.whisper.parts import CROSS_CACHE, DECODER_STATE, VOCABULARY
@@ -35,10 +38,11 @@ class CpuDecoderBuilder(DecoderBuilder):
         self.last = graph.input("last", np.int32, ["batch"])
         self.length = op("Add", op("ReduceMax", self.last, keepdims=0), np.int32(1))
 
-        self.cross_last = graph.input("cross_last", np.int32, ["batch"])
-        self.cross_bias = graph.input("cross_bias", np.float32, ["batch", 1, "steps", "n"])
+        self.cross_last = graph.input("cross_last", np.int32, ["windows"])
+        self.cross_bias = graph.input("cross_bias", np.float32, ["windows", 1, "asking", "n"])
+        self.by_window = op("Concat", op("Shape", self.cross_last), [-1, self.spec.width], axis=0)
         self.cross_length = op("Cast", op("Squeeze", op("Shape", self.cross_bias, start=3)), to=TensorProto.INT32)
-        scales = graph.input("cross_scales", np.float32, ["batch", 1, count])
+        scales = graph.input("cross_scales", np.float32, ["windows", 1, count])
         self.cross_scales = graph.multi_op("Split", count, scales, axis=2, num_outputs=count)
 
     def _embedded(self) -> Value:
@@ -49,16 +53,21 @@ class CpuDecoderBuilder(DecoderBuilder):
         back = op("Range", op("Sub", steps, np.int32(1)), np.int32(-1), np.int32(-1))
         places = op("Sub", op("Unsqueeze", self.last, [1]), back)
         x = op("Add", x, op("Gather", self.checkpoint.positions("decoder"), places))
-        self.no_tokens = op("Slice", x, [0], [0], [1])
+        self.no_tokens, self.by_sequence = op("Slice", op("Reshape", x, self.by_window), [0], [0], [1]), op("Shape", x)
         return x
 
-    def _scores(self, x: Value) -> dict[str, Value]:
+    def _scores(self, x: Value, queries: list[Value]) -> dict[str, Value]:
+        op = self.graph.op
+        x, joined = (op("Slice", one, [-SCORED_STEPS], [1 << 30], [1]) for one in (x, op("Concat", *queries, axis=2)))
+        return {"logits": self._logits(x), "queries": joined}
+
+    def _logits(self, x: Value) -> Value:
         projection = self.checkpoint.vocabulary_projection()
         if VOCABULARY not in self.plan.int8:
-            return {"logits": float_linear(self.graph, x, projection)}
+            return float_linear(self.graph, x, projection)
         is_tied = np.array_equal(projection.weight, self.checkpoint.embedding())
         table = self.table if is_tied else self.graph.value(projection.weight.astype(np.float16))
-        return {"logits": self._screened_logits(x, projection, table)}
+        return self._screened_logits(x, projection, table)
 
     def _screened_logits(self, x: Value, projection: Linear, table: Value) -> Value:
         """Score all words with 4-bit weights, then the best few again with the float16 `table`.
@@ -89,7 +98,8 @@ class CpuDecoderBuilder(DecoderBuilder):
     def _attend_to_audio(self, q: Value, layer: int) -> Value:
         op, int8 = self.graph.op, CROSS_CACHE in self.plan.int8
         key_scale, value_scale = self.cross_scales[2 * layer : 2 * layer + 2]
-        cache = self._cache("cross", layer, np.int8 if int8 else np.float32, "n")
+        cache = self._cache("cross", layer, np.int8 if int8 else np.float32, "n", "windows")
+        q = op("Reshape", q, self.by_window)
         # Given no new keys or values, the operator only reads the cache.
         operands = [op("Mul", q, key_scale), self.no_tokens, self.no_tokens, *cache, self.cross_last, self.cross_length]
         operands += ["", "", "", self.cross_bias]
@@ -99,4 +109,5 @@ class CpuDecoderBuilder(DecoderBuilder):
             one = self.graph.value(np.ones(1, np.float32))
             operands += ["", one, one]
             settings |= {"k_quant_type": "PER_TENSOR", "v_quant_type": "PER_TENSOR", "kv_cache_bit_width": 8}
-        return op("Mul", self._grouped_attention(cache, *operands, **settings), value_scale)
+        mixed = op("Mul", self._grouped_attention(cache, *operands, **settings), value_scale)
+        return op("Reshape", mixed, self.by_sequence)

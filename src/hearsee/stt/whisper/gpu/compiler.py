@@ -9,6 +9,7 @@ from hearsee.engine.placement import Build
 from hearsee.stt.whisper.checkpoint import Checkpoint
 from hearsee.stt.whisper.gpu.decoder import GpuDecoderBuilder
 from hearsee.stt.whisper.gpu.encoder import CrossBuilder, GpuEncoderBuilder
+from hearsee.stt.whisper.gpu.model import ALIGNMENT_WEIGHTS
 from hearsee.stt.whisper.layers import Builder, Plan, write_graphs
 from hearsee.stt.whisper.parts import CROSS_CACHE, VOCABULARY, parts
 from hearsee.stt.whisper.trial import Trial
@@ -31,6 +32,9 @@ def write_for_gpu(
     plan = replace(plan, int8=frozenset(int8), half=frozenset(names).difference(wide))
     plan = replace(plan, fused=build.kernels != "plain kernels", fused_attention=build.kernels == "fused")
     write_graphs(_BUILDERS, checkpoint, folder, plan)
+    keys, size = list(checkpoint.cross_projections())[::2], checkpoint.spec.head_size
+    rows = [keys[layer].weight[head * size : (head + 1) * size] for layer, head in checkpoint.spec.alignment_heads]
+    np.save(folder / ALIGNMENT_WEIGHTS, np.stack(rows))
     return {"kept_in_float32": wide}
 
 

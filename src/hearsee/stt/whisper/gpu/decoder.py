@@ -82,7 +82,7 @@ class GpuDecoderBuilder(DecoderBuilder):
         scores = op("Reshape", op("MatMul", keys, op("Reshape", q, [0, heads, -1, 1])), [0, heads, 1, -1])
         return op("Reshape", op("MatMul", op("Softmax", op("Add", scores, bias)), values), [0, 1, -1])
 
-    def _scores(self, x: Value) -> dict[str, Value]:
+    def _scores(self, x: Value, queries: list[Value]) -> dict[str, Value]:
         graph, op, shortlist = self.graph, self.graph.op, Shortlist(self.spec)
         weight = self.checkpoint.vocabulary_projection().weight
         weight = weight - weight.mean(axis=0)  # that only adds one number to all logits, and would take their range
@@ -97,4 +97,4 @@ class GpuDecoderBuilder(DecoderBuilder):
         sums = op("ReduceLogSumExp", op("Sub", groups, peaks), [3], keepdims=0)  # alone, it would overflow at 89
         best = op("Squeeze", peaks, [3])
         places = graph.cast(op("ArgMax", groups, axis=3, keepdims=0), np.float32)
-        return {"shortlist": op("Concat", best, places, sums, rest, axis=2)}
+        return {"shortlist": op("Concat", best, places, sums, rest, *queries, axis=2)}

@@ -14,10 +14,13 @@ from hearsee.errors import WrongResultError
 from hearsee.media.arrays import Array, Flags, Floats
 from hearsee.stt.whisper.context import Context
 from hearsee.stt.whisper.gpu.shortlist import Shortlist
-from hearsee.stt.whisper.model import HIDDEN, Batch, Encoded, Whisper, graph_file, padded_bias
+from hearsee.stt.whisper.model import HIDDEN, Batch, Encoded, Whisper, graph_file, padded_bias, shared_length
 from hearsee.stt.whisper.scores import Scores
-from hearsee.stt.whisper.spec import ENCODER_POSITIONS
+from hearsee.stt.whisper.spec import ENCODER_POSITIONS, Spec
+from hearsee.stt.whisper.vocabulary import Vocabulary
 from hearsee.stt.windows import LONGEST
+
+ALIGNMENT_WEIGHTS = "alignment.npy"  # (heads, head_size, width): the keys stay on the GPU, so these few are made again
 
 # A batch is padded to one of a few shapes, so that its recorded commands and its shaders serve again.
 MOST_ROWS = 16
@@ -29,14 +32,15 @@ _CACHE_BYTES = 1400 << 20  # four windows of the largest model; int8, which is f
 class GpuWhisper(Whisper):
     def __init__(self, place: Place, *, taps: bool = False) -> None:
         folder, device = place.folder, place.device
-        super().__init__(folder)
+        super().__init__(Spec.load(folder), Vocabulary.load(folder))
+        self._alignment_weights = np.load(folder / ALIGNMENT_WEIGHTS)
         self._device, self._budget = device, _CACHE_BYTES // (4 if place.build.precision == "int8" else 1)
         self._encoder = GpuSession(graph_file(folder, "encoder", taps), device)
         self._cross = GpuSession(folder / "cross.onnx", device)
         self._decoder = GpuSession(graph_file(folder, "decoder", taps), device, capture=True)
         self._shortlist = Shortlist(self.spec)
         fitting = [rows for rows in _ROW_COUNTS if self._cache_bytes(rows, ENCODER_POSITIONS) <= self._budget]
-        self.batch_rows = max(fitting, default=1)
+        self.batch_rows = self.most_beams = max(fitting, default=1)
         self.batch_frames = (self.batch_rows + 1) * LONGEST
         self._idle: list[GpuBatch] = []  # the most recently used comes last
         self._lock = Lock()
@@ -50,13 +54,17 @@ class GpuWhisper(Whisper):
         _require_finite(encoded["speech"], self._device)  # each of these draws on a whole row of the state
         return encoded
 
+    def alignment_keys(self, encoded: Encoded) -> Floats:
+        return np.asarray(encoded["state"].astype(np.float32) @ self._alignment_weights.swapaxes(1, 2))
+
     @contextmanager
-    def start(self, windows: Sequence[Encoded]) -> Iterator[Batch]:
-        rows = next(count for count in _ROW_COUNTS if count >= len(windows))
+    def start(self, windows: Sequence[Encoded], beams: int = 1) -> Iterator[Batch]:
+        rows = next(count for count in _ROW_COUNTS if count >= len(windows) * beams)
         length = next(length for length in _LENGTHS if length >= max(len(window["state"]) for window in windows))
         batch = self._borrow(rows, length)
         try:
-            batch.begin(windows)
+            batch.begin([*windows] * beams)  # a recorded step has keys and values for each row
+            batch.live = batch.live[: len(windows)]
             yield batch
         finally:
             with self._lock:
@@ -133,12 +141,24 @@ class GpuBatch(Batch):
 
         return put_back
 
+    def branch(self, parents: Sequence[int]) -> None:
+        """The caches cannot be copied, so a row is fed again the tokens in which it differs from its parent."""
+        fed = [list(self._fed[one]) for one in parents]
+        missing = [len(new) - shared_length(old, new) for old, new in zip(self._fed, fed, strict=False)]
+        self.live = list(range(len(parents)))
+        for back in reversed(range(max(missing))):
+            self._fed[: len(fed)] = [
+                new[: len(new) - min(back, max(count - 1, 0))] for new, count in zip(fed, missing, strict=True)
+            ]
+            self._run(wait=False)
+        self._fed[: len(fed)] = fed
+
     def show_only(self, window: int, visible: Flags) -> None:
         self._shown[window, : len(visible)][~visible] = HIDDEN
         self._bias_is_sent = False
 
     def restart(self) -> None:
-        self._fed: list[list[int]] = [[] for _ in self.live]
+        self._fed: list[list[int]] = [[] for _ in range(self.shape[0])]
         self._tokens[:], self._last[:] = 0, 0
         self._stale = False  # whether a cache holds a token that was replaced
         self._shown, self._bias_is_sent = self._whole_bias.copy(), False

@@ -1,9 +1,9 @@
-"""Writes a checkpoint as a whisper.cpp q8_0 file, so that it runs on the same weights as the other engines."""
+"""Writes a Hugging Face checkpoint as a GGML file of whisper.cpp's."""
 
 import json
 import struct
 
-import numpy as np
+from gguf import GGMLQuantizationType, quantize
 from safetensors.numpy import load_file
 
 _RENAMES = [
@@ -20,11 +20,10 @@ _RENAMES = [
     *(("q_proj", "query"), ("k_proj", "key"), ("v_proj", "value"), ("out_proj", "out")),
     *(("fc1", "mlp.0"), ("fc2", "mlp.2")),
 ]
-_F32, _F16, _Q8_0 = 0, 1, 8  # tensor types
-_MOSTLY_Q8_0 = 2007  # the file's type: version 2 of the quantised layouts, type 7
+FILE_TYPES = {"f16": 1, "q4_0": 2002, "q8_0": 2007, "q5_0": 2008, "q5_1": 2009}  # 2000 is the layouts' version
 
 
-def write_q8_0(checkpoint, target):
+def write_ggml(checkpoint, target, kind):
     from transformers import WhisperFeatureExtractor
     from transformers.convert_slow_tokenizer import bytes_to_unicode
 
@@ -35,7 +34,7 @@ def write_q8_0(checkpoint, target):
     vocabulary = json.loads((checkpoint / "vocab.json").read_bytes())
     byte_of = {character: byte for byte, character in bytes_to_unicode().items()}
     with target.open("wb") as file:
-        file.write(struct.pack("<12i", 0x67676D6C, *(config[key] for key in sizes), _MOSTLY_Q8_0))
+        file.write(struct.pack("<12i", 0x67676D6C, *(config[key] for key in sizes), FILE_TYPES[kind]))
         file.write(struct.pack("<2i", *filters.shape) + filters.tobytes() + struct.pack("<i", len(vocabulary)))
         for token in sorted(vocabulary, key=vocabulary.get):
             file.write(struct.pack("<i", len(token)) + bytes(byte_of[character] for character in token))
@@ -44,16 +43,8 @@ def write_q8_0(checkpoint, target):
                 name = name.replace(old, new)
             if "conv" in name and tensor.ndim == 1:
                 tensor = tensor[:, None]
-            kind, data = _encoded(name, tensor.astype("<f4"))
-            file.write(struct.pack(f"<{3 + tensor.ndim}i", tensor.ndim, len(name), kind, *reversed(tensor.shape)))
-            file.write(name.encode() + data.tobytes())
-
-
-def _encoded(name, tensor):
-    if tensor.ndim == 3:
-        return _F16, tensor.astype("<f2")
-    if tensor.ndim == 1 or not name.endswith("weight"):
-        return _F32, tensor
-    rows = tensor.reshape(-1, 32)
-    scale = np.maximum(np.abs(rows).max(axis=1, keepdims=True) / 127, 1e-12)
-    return _Q8_0, np.hstack([scale.astype("<f2").view(np.int8), np.rint(rows / scale).astype(np.int8)])
+            is_matrix = tensor.ndim == 2 and name.endswith("weight")
+            stored = GGMLQuantizationType["F16" if tensor.ndim == 3 else kind.upper() if is_matrix else "F32"]
+            file.write(struct.pack(f"<{3 + tensor.ndim}i", tensor.ndim, len(name), stored, *reversed(tensor.shape)))
+            file.write(name.encode() + quantize(tensor.astype("<f4"), stored).tobytes())
+    return target

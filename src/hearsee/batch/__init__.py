@@ -1,0 +1,1 @@
+"""Many input files, each with outputs of its own: names, resuming, and a cluster."""
