@@ -98,7 +98,8 @@ def write_whisper(root, backend, model=None):
         .requires_grad_(False)
     )
     encode, decode = Encode(model, WhisperFeatureExtractor().mel_filters, is_vulkan), Decode(model, is_vulkan)
-    samples, short = torch.randn(16_000), backend.removesuffix("_fp16")
+    # Vulkan's partitioner would lower the bound to the size of a texture if the example fitted in one.
+    samples, short = torch.randn(SAMPLES[1] - 1), backend.removesuffix("_fp16")
     programs = {
         "encode": export(encode, (samples,), dynamic_shapes=({0: Dim("n", min=SAMPLES[0], max=SAMPLES[1])},)),
         "decode": export(decode, (torch.tensor([[1]]), torch.tensor([3]), encode(samples))),

@@ -14,6 +14,7 @@ from hearsee.media.arrays import Array, Flags, Floats
 from hearsee.models.bundle import open_bundle
 from hearsee.models.options import VariantOptions
 from hearsee.programs.program import Method, Program
+from hearsee.stt.features import HOP
 from hearsee.stt.options import WhisperOptions
 from hearsee.stt.whisper.context import Context
 from hearsee.stt.whisper.hugging_face import read_token_ids
@@ -55,6 +56,8 @@ class BundleFamily:
         if not self._tokenizer.is_file():
             raise ModelError(f"{name}: lacks {self._tokenizer}")
         tokens = Tokens.of_tokenizer(read_token_ids({_TOKENIZER: self._tokenizer}), self._tokenizer)
+        if (most := (anywhere["encode"].signature.inputs[0].shape or ())[0].high) < LONGEST * HOP:
+            raise ModelError(f"{name}: its encode takes {most:,} samples at most, and a window has {LONGEST * HOP:,}")
         self._model = BundleWhisper(anywhere["encode"], on_cpu["decode"], tokens)
         return self
 
@@ -89,7 +92,7 @@ class BundleWhisper(Whisper):
         assert window.samples is not None
         peak, sizes = float(np.abs(window.samples).max(initial=0)), (self.encoder.signature.inputs[0].shape or ())[0]
         samples = window.samples * np.float32(1 if _FAINT_PEAK <= peak <= 1 else _USUAL_PEAK / max(peak, 1e-10))
-        [encoding] = self.encoder(np.pad(samples, (0, max(sizes.low - len(samples), 0)))[: sizes.high])
+        [encoding] = self.encoder(np.pad(samples, (0, max(sizes.low - len(samples), 0))))
         everywhere = {
             "cross_positions": np.arange(ENCODER_POSITIONS),
             "speech": np.ones((ENCODER_POSITIONS, 1), np.float32),
