@@ -18,7 +18,7 @@ from compare_speech import relative_error, sdk_for  # noqa: E402
 
 import hearsee  # noqa: E402
 from hearsee.media.effects import resampled  # noqa: E402
-from hearsee.tts.text.pronunciations import Pronunciations  # noqa: E402
+from hearsee.media.replacements import Replacements  # noqa: E402
 from hearsee.tts.text.words import Wording  # noqa: E402
 
 TWIN, TEXT = ROOT / ".cache/exports/models/supertonic_onnx", Path(__file__).with_name("speech.txt").read_text()
@@ -73,7 +73,7 @@ def word_errors(threads, targets):
 
     speaker, words = (
         hearsee.Speaker("en_US-ljspeech-medium", device="cpu", threads=threads),
-        Wording(None, "en", Pronunciations(None)),
+        Wording(None, "en", Replacements(None)),
     )
     clean = jiwer.Compose(
         [

@@ -4,6 +4,7 @@ import pytest
 from hubs import hub  # noqa: F401  (a fixture)
 from hypothesis import settings
 from pose_networks import write_red_finder
+from services import browser, page, sound_server  # noqa: F401  (fixtures)
 from speech import PIPER, tiny_model
 
 import hearsee

@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from hearsee.engine.profile import Profile
     from hearsee.engine.trace import Trace
     from hearsee.engine.views import describe
+    from hearsee.live.captions import Caption
+    from hearsee.live.listener import Listener
     from hearsee.pose.drawing import draw_poses
     from hearsee.pose.estimator import PoseEstimator
     from hearsee.pose.overlay import Overlay
@@ -25,12 +27,14 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Audio",
+    "Caption",
     "Device",
     "DeviceError",
     "Frame",
     "HearseeError",
     "HearseeWarning",
     "InputError",
+    "Listener",
     "MediaError",
     "ModelError",
     "OptionError",
@@ -54,6 +58,8 @@ __all__ = [
 
 # Loaded on first use, so that `hearsee --help` does not wait for NumPy and ONNX Runtime.
 _HOMES = {
+    "Caption": "hearsee.live.captions",
+    "Listener": "hearsee.live.listener",
     "Device": "hearsee.engine.devices",
     "devices": "hearsee.engine.devices",
     "Profile": "hearsee.engine.profile",

@@ -84,6 +84,8 @@ def test_someone_else_s_or_an_edited_file_is_replaced_only_on_request():
     assert "b.txt: has been edited" in run(Shout("?"))[-1]
     assert files() == {"a.txt": "mine", "b.txt": "edited"}
     assert (run(overwrite=True), files()) == ((2, 0), {"a.txt": "A!", "b.txt": "B!"})
+    Path("a.txt").write_text("mine")  # from a backup
+    assert (run(Shout("?"))[0], files()["a.txt"]) == (1, "mine")
 
 
 def test_a_file_that_appears_during_the_work_is_kept():
@@ -101,6 +103,16 @@ def test_two_inputs_never_share_a_name_even_in_separate_runs():
     Path("a.mp3").write_text("m")
     assert [run(sources=["a.wav"]), run(sources=["a.mp3"]), run(sources=["a.mp3"])] == [(1, 0), (1, 0), (0, 1)]
     assert files() == {"a.txt": "A!", "a.mp3.txt": "M!"}
+
+
+def test_recordings_of_one_name_from_folders_that_are_gone_keep_their_outputs():
+    for day in "xyz":
+        Path(day).mkdir()
+        Path(day, "r.wav").write_text(day)
+        [path] = output_paths([f"{day}/r.wav"], Path("out"), [".txt"])
+        Batch(Shout(), BatchOptions(), Shout()).run([Item(f"{day}/r.wav", {"text": path})])
+        Path(day, "r.wav").unlink()
+    assert files() == {"out/r.txt": "X!", "out/r.wav.txt": "Y!", "out/r.wav.2.txt": "Z!"}
 
 
 @given(

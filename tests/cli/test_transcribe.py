@@ -89,6 +89,11 @@ def test_a_folder_gives_several_formats_in_one_pass_and_a_bad_file_does_not_stop
     assert "1 unchanged" in hearsee(talk, "--format", "srt,lrc", text=True).stderr
 
 
+def test_a_flag_of_whisper_cpp_that_hearsee_lacks_is_not_taken_for_an_output(talk):
+    run = hearsee(talk, "-oj", cwd=talk.parent, text=True)
+    assert (run.returncode, "has no -oj" in run.stderr, list(talk.parent.iterdir())) == (2, True, [talk])
+
+
 def test_the_flags_of_const_me(talk, tmp_path):
     flags = ["-f", talk, "-l", "en", "-t", "1", "-ot", "3200", "-d", "2500", "-mc", "8", "-ml", "20", "--prompt", "Hi."]
     run = hearsee(*flags, "-otxt", "-osrt", "-ovtt", "-nc", text=True)

@@ -113,11 +113,22 @@ def test_a_prompt_sets_the_style_and_a_huge_one_is_cut(stt):
     )
 
 
+def test_a_full_prompt_fits_the_shortest_window(tiny):
+    assert words(tiny.transcribe(speech([0])[0], prompt="We walked home. " * 80).text) == words(speech([0])[1])
+
+
+@pytest.mark.parametrize("options", [{"prompt": "We found a small key under"}, {"hotwords": "small key under the"}])
+def test_speech_up_to_the_words_of_the_prompt_is_kept(tiny, options):
+    audio, text, _ = speech([3, 4])
+    assert words(tiny.transcribe(audio, **options).text) == words(text)
+
+
 def test_which_windows_see_the_prompt_the_hotwords_and_earlier_text(tiny, monkeypatch):
     seen, model = [], model_of(tiny)
 
     def watched(model, attempts, stop):
-        seen.extend(model.vocabulary.utf8(one.request.prefix(model.spec)).decode() for one in attempts)
+        whole = [one for one in attempts if not one.most_tokens]
+        seen.extend(model.vocabulary.utf8(one.request.prefix(model.spec)).decode() for one in whole)
         decode(model, attempts, stop)
 
     def prefixes(**options):
@@ -127,7 +138,7 @@ def test_which_windows_see_the_prompt_the_hotwords_and_earlier_text(tiny, monkey
 
     monkeypatch.setattr(review, "decode", watched)
     audio, text, _ = speech([0, 2, 3], pause=3)
-    assert prefixes(prompt="Hi.", hotwords=["Oslo", "Bo"]) == [" Oslo, Bo Hi.", " Oslo, Bo", " Oslo, Bo"]
+    assert prefixes(prompt="Hi.", hotwords=["Oslo", "Bo"]) == [" Oslo, Bo. Hi.", " Oslo, Bo.", " Oslo, Bo."]
     assert prefixes(prompt="Hi.", max_context=-1)[:2] == [" Hi.", " Hi. Please close the door."]
     assert prefixes(max_context=3) == ["", " the door.", " the river."]
     assert len(Request(hotwords=(1,) * 999, earlier=(2,) * 999).prefix(model.spec)) == 224

@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 from itertools import pairwise
 
@@ -76,6 +77,13 @@ def test_japanese_is_twice_as_wide_and_no_line_starts_with_punctuation():
     assert "".join(found).replace("\n", "") == text
     assert [one[-1] for one in found] == ["。", "。"]
     assert all(len(line) <= 21 and line[0] not in "、。" for one in found for line in one.splitlines())
+
+
+def test_japanese_lines_end_after_particles_and_dates_stay_whole():
+    lines = "\n".join(
+        texts(Segment(0, 9, "2017年3月に内部関係者とおもわれる人物と変わったことを話した", "ja"), max_line_length=22)
+    )
+    assert not re.search(r"\d\n|\n[ぁ-ゟ]", lines)
 
 
 def test_a_corrected_text_or_moved_time_wins_over_the_words():

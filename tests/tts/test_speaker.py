@@ -13,11 +13,11 @@ from support import error_rate, read
 
 import hearsee
 from hearsee.media.effects import resampled, sounding
+from hearsee.media.replacements import Replacements
 from hearsee.tts.piper.model import Piper
 from hearsee.tts.proofing import Proofer, faults_between
 from hearsee.tts.supertonic.model import Supertonic
 from hearsee.tts.text.passages import Passage
-from hearsee.tts.text.pronunciations import Pronunciations
 from hearsee.tts.text.words import Wording
 
 VARIED = (
@@ -105,7 +105,7 @@ def test_past_the_model_s_good_speeds_the_audio_is_stretched_at_the_same_pitch(p
 
 
 def test_real_speech_is_heard_as_it_was_written(piper, stt):
-    audio, words = piper.speak(VARIED), Wording(None, "en", Pronunciations(None))
+    audio, words = piper.speak(VARIED), Wording(None, "en", Replacements(None))
     text = re.sub(r"(\d)\.(\d\d ?[ap])", r"\1:\2", heard(stt, audio).text)  # it may write 9:30 am as 9.30am
     assert error_rate(*(words.spoken(one).replace("-", " ") for one in (VARIED, text))) < 0.05
     assert np.array_equal(piper.speak("Same seed.").samples, piper.speak("Same seed.").samples)
@@ -199,7 +199,7 @@ def test_another_spelling_is_no_fault_but_a_dropped_or_doubled_word_is(heard_as,
 def test_a_number_may_be_heard_in_digits_but_hides_no_missing_words(tts, language, text, heard_as, is_bad):
     transcript, wording = (
         SimpleNamespace(text=heard_as, language="en"),
-        Wording(tts._script, language, Pronunciations(None)),
+        Wording(tts._script, language, Replacements(None)),
     )
     proofer = Proofer(
         SimpleNamespace(languages=["en"], transcribe=lambda *_, **__: transcript), language, wording.spoken

@@ -11,10 +11,10 @@ from speech import STORY
 
 import hearsee
 from hearsee.media import text as text_input
+from hearsee.media.replacements import Replacements
 from hearsee.tts.supertonic.script import LANGUAGES, ids_of
 from hearsee.tts.text.numbers import speller_for
 from hearsee.tts.text.passages import Gap, Passage, passages_of
-from hearsee.tts.text.pronunciations import Pronunciations
 from hearsee.tts.text.sentences import sentences_in
 from hearsee.tts.text.words import Wording
 
@@ -25,12 +25,12 @@ TEXTS = st.lists(st.sampled_from([*BITS, "<pause 1>", "Word " * 30, "x" * 300]),
 
 
 def spoken(text, language="en", pronunciations=None):
-    wording = Wording(None, language, Pronunciations(pronunciations))
+    wording = Wording(None, language, Replacements(pronunciations))
     return " ".join(wording.spoken(one.text) for one in sentences_in([text], language))
 
 
 def parts(tts, pieces, language="en", quick_start=True):
-    wording = Wording(tts._script, language, Pronunciations(None))
+    wording = Wording(tts._script, language, Replacements(None))
     sentences = sentences_in([pieces] if isinstance(pieces, str) else pieces, language)
     return list(passages_of(sentences, wording, tts._script, quick_start=quick_start))
 
@@ -112,7 +112,7 @@ def test_a_pronunciation_list_replaces_whole_words_before_figures(tmp_path):
     assert spoken("SQL, sql, MySQL, Nginx's R2 D2 in 2", "en", path) == "sequel, sql, MySQL, engine x's artoo in two"
     path.write_text("SQL = sequel\nnginx, engine x")
     with pytest.raises(hearsee.MediaError, match="line 2 should read"):
-        Pronunciations(path)
+        Replacements(path)
 
 
 def test_sentences_end_where_a_reader_would_end_them():

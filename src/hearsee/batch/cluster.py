@@ -1,5 +1,6 @@
 """Spreads a batch over a Dask cluster whose workers see the same files. They write only drafts."""
 
+import logging
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
@@ -27,7 +28,8 @@ def on_cluster(
     try:
         from distributed import Client, KilledWorker, as_completed
     except ModuleNotFoundError as error:
-        raise OptionError('a scheduler needs the dask extra: pip install "hearsee[dask]"') from error
+        raise OptionError('a scheduler needs the dask extra: pip install ".[dask]"') from error
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # it would log a traceback before each of our messages
     try:
         client = Client(address, timeout=_PATIENCE, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -2,7 +2,8 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain, count, islice
 from pathlib import Path
 
 from hearsee.batch.ledger import entry_for
@@ -14,18 +15,26 @@ def names_folder(path: str) -> bool:
 
 
 def output_paths(sources: Sequence[str], folder: Path | None, suffixes: Sequence[str]) -> list[Path]:
-    """talk.mp4 gives talk.srt, or talk.mp4.srt if talk.wav needs that name too. There is a suffix for each source.
+    """talk.mp4 gives talk.srt or, if another input has or needs that name, talk.mp4.srt, talk.mp4.2.srt and so on.
 
-    They lie beside their inputs or, in `folder`, as the inputs do below their common one.
+    They lie beside their inputs or, in `folder`, as the inputs do below their common one. Each source has a suffix.
     """
     places = _below(folder, sources) if folder else list(map(Path, sources))
-    short = [place.parent / f"{place.stem}{suffix}" for place, suffix in zip(places, suffixes, strict=True)]
-    long = [place.parent / f"{place.name}{suffix}" for place, suffix in zip(places, suffixes, strict=True)]
-    wanted = Counter(map(_key, [*short, *long]))
-    return [
-        first if wanted[_key(first)] == 1 and _owner(first) in (None, own) and _owner(second) != own else second
-        for own, first, second in zip(map(os.path.abspath, sources), short, long, strict=True)
-    ]
+    wanted = Counter(_key(name) for pair in zip(places, suffixes, strict=True) for name in islice(_names(*pair), 2))
+    paths, taken = [], set[str]()
+    for own, place, suffix in zip(map(os.path.abspath, sources), places, suffixes, strict=True):
+        names = _names(place, suffix)
+        short = next(names)
+        longer = next(one for one in names if _owner(one) == own or not (_owner(one) or _key(one) in taken))
+        is_free = not _owner(short) and wanted[_key(short)] == 1 and _owner(longer) != own
+        paths.append(short if is_free or (_owner(short) == own and _key(short) not in taken) else longer)
+        taken.add(_key(paths[-1]))
+    return paths
+
+
+def _names(place: Path, suffix: str) -> Iterator[Path]:
+    stems = chain([place.stem, place.name], (f"{place.name}.{number}" for number in count(2)))
+    return (place.parent / f"{stem}{suffix}" for stem in stems)
 
 
 def _below(folder: Path, sources: Sequence[str]) -> list[Path]:
@@ -43,6 +52,6 @@ def _key(path: Path) -> str:
 
 
 def _owner(output: Path) -> str | None:
-    """The input that an earlier run wrote it for, while both are there."""
+    """The input that an earlier run wrote it for, even if that is gone: the output may be all that is left of it."""
     entry = os.path.lexists(output) and entry_for(output)
-    return entry.source if entry and os.path.lexists(entry.source) else None
+    return entry.source if entry else None

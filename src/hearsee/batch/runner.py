@@ -5,7 +5,7 @@ import shutil
 import time
 from collections.abc import Generator, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
@@ -128,13 +128,16 @@ class Batch:
         for kind, path in item.outputs.items():
             draft, replaced = drafts.outputs[kind], self._replaceable(path)  # it may have been edited meanwhile
             source = os.path.abspath(item.source)  # noqa: PTH100
-            ledger.record(path, ledger.Entry(source, f"{kind} {recipe}", ledger.content_digest(draft), replaced))
+            entry = ledger.Entry(source, f"{kind} {recipe}", ledger.content_digest(draft), replaced)
+            ledger.record(path, entry)
             try:
                 if path.exists():
                     shutil.copymode(path, draft)
                 draft.replace(path.resolve())
             except OSError as error:
                 raise MediaError(f"{path}: cannot be written: {cause(error)}") from error
+            if replaced:
+                ledger.record(path, replace(entry, replaced=""))
 
     def _fail(self, error: MediaError, items: Sequence[Item]) -> None:
         if len(items) == 1:

@@ -10,9 +10,9 @@ from hearsee.batch.work import Item, Work
 from hearsee.cli.terminal import Status
 
 
-def run_batch(work: Work, items: Sequence[Item], options: BatchOptions, line: Status) -> None:
+def run_batch(work: Work, items: Sequence[Item], options: BatchOptions, line: Status, *, resume: bool = True) -> None:
     """The summary is the last line, and an error if any input failed."""
-    summary = Batch(work, options, line).run(items)
+    summary = Batch(work, options, line, resume=resume).run(items)
     summary.check()
     if any(one.outputs for one in items):
         print(f"hearsee: {summary}", file=sys.stderr)

@@ -9,7 +9,16 @@ import click
 from hearsee.cli.devices import devices
 from hearsee.errors import DeviceError
 
-_WRITTEN = ("txt", "srt", "vtt")
+_WRITTEN = ("txt", "srt", "vtt", "lrc")
+_MISSING = {  # each would otherwise be taken for -o and a name
+    **dict.fromkeys(("-oj", "-ojf", "-owts"), "--format json, which has word times"),
+    **{"-ocsv": "--format tsv", "-of": "-o", "-on": "nothing in its place"},
+}
+
+
+def _refuse(_: click.Context, flag: click.Parameter, is_given: bool) -> None:
+    if is_given:
+        raise click.UsageError(f"hearsee has no {flag.opts[0]}; take {_MISSING[flag.opts[0]]}")
 
 
 def _list_adapters(context: click.Context, _: click.Parameter, is_asked: bool) -> None:
@@ -24,6 +33,7 @@ _FLAGS = [
         click.option(f"-o{one}", f"--output-{one}", is_flag=True, help=f"Write a .{one} file, named after the input.")
         for one in _WRITTEN
     ),
+    *(click.option(one, is_flag=True, hidden=True, expose_value=False, callback=_refuse) for one in _MISSING),
     click.option("-nt", "--no-timestamps", is_flag=True, help="Leave those times out."),
     click.option("-ot", "--offset-t", type=int, metavar="MS", help="--offset, in milliseconds."),
     click.option("-d", "duration_ms", type=int, metavar="MS", help="--duration, in milliseconds."),

@@ -33,8 +33,8 @@ class Printer:
         self.write(form.head)
         for number, one in enumerate(laid_out(segments, self.limits, form.screen_lines), 1):
             text = _coloured(one) if is_coloured else one.text
-            if is_prose and self.special and one.marks:
-                text = text.join(f" [_TT_{step}] " if step else "[_BEG_] " for step in one.marks)
+            if is_prose and self.special and one.decoding:
+                text = text.join(f" [_TT_{step}] " if step else "[_BEG_] " for step in one.decoding.marks)
             self.write(form.cue(number, replace(one, text=text)))
 
     def transcript(self, transcript: "Transcript", heading: str | None = None) -> None:

@@ -57,7 +57,7 @@ def speak(
     text, total, source = _text(words, file)
 
     from hearsee.media.audio_output import as_pcm
-    from hearsee.media.playback import default_loudspeaker, playing
+    from hearsee.media.sound_devices import find_loudspeaker, playing
     from hearsee.tts.job import Sinks, speak_into
     from hearsee.tts.speaker import Speaker
 
@@ -67,7 +67,7 @@ def speak(
     timings.check(
         [target, captions], [one for one in (source, settings["voice"], settings["pronunciations"]) if one is not None]
     )
-    loudspeaker = play and default_loudspeaker()
+    loudspeaker = play and find_loudspeaker()
 
     with timings.profiled(), status() as line, ExitStack() as stack:
         speaker = Speaker(model, notify=line.begin, **asdict(engine))

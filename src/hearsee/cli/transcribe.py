@@ -124,8 +124,8 @@ def _many(files: list[str], formats: list[str], flags: dict[str, Any]) -> None:
             f"{outputs[-1]}: here each input has outputs of its own; name one folder, with a / at its end"
         )
     if outputs == ("-",):
-        if formats[1:] or batch.scheduler:
-            raise OptionError("standard output takes one format, and nothing from a cluster; name a folder")
+        if formats[1:] or batch.scheduler or not set(formats) <= {"text", "timed", "json"}:
+            raise OptionError("of several inputs, standard output takes one of text, timed and json; name a folder")
         printed, formats, outputs = (formats or [printed or "text"])[0], [], ()
     formats = formats or ([] if printed and not batch.scheduler else ["text"])
     if {"text", "timed"} <= set(formats):
@@ -152,9 +152,7 @@ def _many(files: list[str], formats: list[str], flags: dict[str, Any]) -> None:
 
         settings = options_in(flags, TranscribeOptions), options_in(flags, SubtitleOptions)
         model = from_anywhere(flags["model"], HUB_IDS, batch)
+        work = Transcription(model, engine, *settings, show if printed and not batch.scheduler else None)
         run_batch(
-            Transcription(model, engine, *settings, show if printed and not batch.scheduler else None),
-            items,
-            batch,
-            line,
-        )
+            work, items, batch, line, resume=bool(files[1:] or not work.show)
+        )  # one input's text is printed each time

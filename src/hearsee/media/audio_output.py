@@ -1,9 +1,10 @@
 """Writes mono audio files. A new format is one row of `_FORMATS`."""
 
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -51,24 +52,42 @@ def audio_file(path: Path, rate: int) -> Iterator[Callable[[Floats], None]]:
     import av
 
     check_audio_path(path)
-    form, position = _FORMATS[path.suffix.lower()], 0
     try:
-        with ExitStack() as stack:
-            draft = stack.enter_context(atomic_file(path))
+        with atomic_file(path) as draft:
             target = f"file:{draft.name}" if isinstance(draft.name, str) else f"pipe:{draft.name}"
-            container = stack.enter_context(av.open(target, "w", form.container, container_options=_SETTINGS))
-            track = container.add_stream(form.codec, form.sample_rate or rate, layout="mono")
-            assert isinstance(track, av.AudioStream)
-            track.bit_rate = form.bit_rate
-
-            def write(samples: Floats) -> None:
-                nonlocal position
-                for block in (samples[start : start + rate] for start in range(0, len(samples), rate)):
-                    container.mux(track.encode(as_frame(block, rate, position)))
-                    position += len(block)
-
-            container.start_encoding()
-            yield write
-            container.mux(track.encode(None))
+            with _encoding(target, _FORMATS[path.suffix.lower()], rate) as write:
+                yield write
     except av.FFmpegError as error:
         raise MediaError(f"{path}: cannot be written: {cause(error)}") from error
+
+
+def encoded(blocks: Iterable[Floats], rate: int, suffix: str, wanted_rate: int) -> Iterator[bytes]:
+    """A file's bytes as they can be sent, so its header does not state its length."""
+    parts: list[bytes] = []
+    form = replace(_FORMATS[suffix], sample_rate=_FORMATS[suffix].sample_rate or wanted_rate)
+    with _encoding(SimpleNamespace(write=parts.append), form, rate, rf64="never", flush_packets="1") as write:
+        for block in blocks:
+            write(block)
+            yield b"".join(parts)
+            parts.clear()
+    yield b"".join(parts)
+
+
+@contextmanager
+def _encoding(target: object, form: _Format, rate: int, **settings: str) -> Iterator[Callable[[Floats], None]]:
+    import av
+
+    with av.open(target, "w", form.container, container_options=_SETTINGS | settings) as container:
+        track, position = container.add_stream(form.codec, form.sample_rate or rate, layout="mono"), 0
+        assert isinstance(track, av.AudioStream)
+        track.bit_rate = form.bit_rate
+
+        def write(samples: Floats) -> None:
+            nonlocal position
+            for block in (samples[start : start + rate] for start in range(0, len(samples), rate)):
+                container.mux(track.encode(as_frame(block, rate, position)))
+                position += len(block)
+
+        container.start_encoding()
+        yield write
+        container.mux(track.encode(None))

@@ -25,6 +25,24 @@ def resampled(samples: Floats, rate: int, wanted: int) -> Floats:
     return _filtered(samples, rate, [("aresample", str(wanted))])
 
 
+class Resampler:
+    """For samples that come in blocks."""
+
+    def __init__(self, rate: int, wanted: int) -> None:
+        self._rate, self._position, self._filter = rate, 0, None
+        if rate != wanted:
+            import av
+
+            self._filter = av.AudioResampler("flt", "mono", wanted)
+
+    def __call__(self, samples: Floats) -> Floats:
+        if not (self._filter and len(samples)):
+            return samples
+        frames = self._filter.resample(as_frame(samples, self._rate, self._position))
+        self._position += len(samples)
+        return np.concatenate([samples[:0], *(one.to_ndarray()[0] for one in frames)])
+
+
 def stretched(samples: Floats, rate: int, tempo: float) -> Floats:
     """Faster or slower at the same pitch."""
     stages = [tempo] if 0.5 <= tempo <= 2 else [tempo**0.5] * 2  # past those, the filter fails or skips samples

@@ -95,6 +95,16 @@ class Photo(Picture):
             return _from_image(image, self._name)
 
 
+def stated_pixels(file: BinaryIO, name: str) -> int:
+    """From its header alone. Past Pillow's own limit it is only known to be larger."""
+    with _explained(name):
+        try:
+            width, height = _opened(file, name).size
+        except Image.DecompressionBombError:
+            return MOST_PIXELS + 1
+    return width * height
+
+
 def _is_binary_file(source: object) -> bool:
     return hasattr(source, "read") and not isinstance(source, io.TextIOBase)
 

@@ -1,9 +1,8 @@
 """Pose estimation as the work of a batch."""
 
-import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, nullcontext
 from dataclasses import asdict, dataclass, replace
 from itertools import groupby
 from pathlib import Path
@@ -12,6 +11,7 @@ from hearsee.batch.work import Item, Progress
 from hearsee.engine.profile import stage
 from hearsee.errors import MediaError
 from hearsee.media.inputs import Input, inputs_in
+from hearsee.media.interrupts import stop_requests
 from hearsee.pose.estimator import PoseEstimator
 from hearsee.pose.options import ModelOptions, StreamOptions
 from hearsee.pose.overlay import Overlay
@@ -53,7 +53,8 @@ class Estimation:
         inputs = [next(inputs_in([one.source])) for one in items]
         images = any(DRAWING in one.outputs for one in items)
         results = model.numbered(inputs, self.settings, images=images, progress=progress)
-        with _stop_requests(any(one.kind == "camera" for one in inputs)) as stop:
+        stop = threading.Event()
+        with stop_requests(stop.set) if any(one.kind == "camera" for one in inputs) else nullcontext():
             for number, its in groupby(results, lambda result: result[0]):
                 yield self._written(items[number], (result for _, result in its), stop)
                 if stop.is_set():
@@ -86,19 +87,3 @@ class Estimation:
                 raise
             return error
         return None
-
-
-@contextmanager
-def _stop_requests(is_live: bool) -> Iterator[threading.Event]:
-    """A camera has no end, so Ctrl-C or a request to terminate finishes the outputs. A second one gives them up."""
-    stop = threading.Event()
-
-    def handle(*_: object) -> None:
-        if stop.is_set():
-            raise KeyboardInterrupt
-        stop.set()
-
-    with ExitStack() as undo:
-        for number in (signal.SIGINT, signal.SIGTERM) * is_live:
-            undo.callback(signal.signal, number, signal.signal(number, handle))
-        yield stop

@@ -23,12 +23,14 @@ class Cue:
     mean_log_prob: float
     closed: bool  # whether the model gave its end
     parts: tuple[tuple[int, str], ...] = ()  # each text token's place in the draft, and what it adds to the text
-    marks: tuple[int, ...] = ()  # the timestamp steps that the model gave
+    marks: tuple[int, int] = (0, 0)  # the timestamp steps that the model gave
     words: tuple[Word, ...] = ()
 
 
-def read_cues(model: Whisper, tokens: Sequence[int], log_probs: Sequence[float], frames: int) -> list[Cue]:
-    """The cues as the model timed them, which may be past the window's `frames`."""
+def read_cues(
+    model: Whisper, tokens: Sequence[int], log_probs: Sequence[float], frames: int, origin: int = 0
+) -> list[Cue]:
+    """The cues as the model timed them, which may be past the window's `frames`. `origin` is that of `Draft`."""
     boundary = model.spec.first_timestamp
     # It holds back a character whose bytes lie on both sides of a timestamp, and drops bytes that form none.
     decoder = codecs.getincrementaldecoder("utf-8")(errors="ignore")
@@ -36,7 +38,7 @@ def read_cues(model: Whisper, tokens: Sequence[int], log_probs: Sequence[float],
     for place, token in enumerate([*tokens, None]):
         if token is not None and token < boundary:
             continue
-        time = max(frames, first) if token is None else (token - boundary) * FRAMES_PER_POSITION
+        time = max(frames, first) if token is None else (token - boundary - origin) * FRAMES_PER_POSITION
         parts = tuple((one, decoder.decode(model.vocabulary.utf8([tokens[one]]))) for one in range(opened, place))
         if (text := "".join(part for _, part in parts)).strip():
             mean = sum(log_probs[opened:place]) / (place - opened)

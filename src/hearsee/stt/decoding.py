@@ -1,9 +1,7 @@
 """One pass of the decoder over a batch of encoded windows: their languages, then their tokens."""
 
 from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import CancelledError
 from dataclasses import dataclass, field
-from threading import Event
 from typing import cast
 
 import numpy as np
@@ -18,6 +16,8 @@ from hearsee.stt.windows import LONGEST, Window
 
 _PIECE = (800, 250)  # the longest and shortest stretch, in frames, whose language is asked for alone
 _CLOSE = 1.0  # nats between two tokens that are both worth trying; wider costs more steps
+_DOUBTFUL = 0.8  # a detected language under this probability yields to the one before it...
+_POSSIBLE = 0.02  # ...if that has at least this
 _SURE_OF_PIECE = 0.8
 _LEAST_SPEECH = 150  # frames in such a stretch; music passes for English
 _SINK = 16  # frames at the end of the 30 s on which attention rests, whatever they hold
@@ -42,6 +42,14 @@ class Request:
         return [spec.earlier, *tokens] if tokens else []
 
 
+@dataclass(frozen=True)
+class Lead:
+    """Sound before a window that was encoded with it, at negative positions. Its text is known, and is fed."""
+
+    positions: int = 0
+    tokens: tuple[int, ...] = ()  # with their timestamps
+
+
 @dataclass
 class Attempt:
     """What to decode, and then what came of it."""
@@ -53,6 +61,10 @@ class Attempt:
     look_ahead: bool = False
     faint: bool = False  # whether the encoder is in doubt that anyone speaks
     request: Request = field(default_factory=Request)
+    lead: Lead = field(default_factory=Lead)
+    most_tokens: int | None = None  # of a greedy search that only wants its start
+    usual_language: str | None = None  # if it is known before this window is decoded
+    one_language: bool = False  # do not look for a change of language
 
     language_odds: dict[str, float] = field(default_factory=dict)  # empty if the language was given
     language_cut: int | None = None  # the frame at which the language changes; the draft is then left empty
@@ -61,17 +73,23 @@ class Attempt:
     draft: Draft = field(init=False)
 
 
-def decode(model: Whisper, attempts: Sequence[Attempt], stop: Event | None = None) -> None:
-    """Fill in the results of `attempts`. Raises `CancelledError` soon after another thread sets `stop`."""
+def yields_to(odds: dict[str, float], usual: str | None) -> bool:
+    """Whether the language that was spoken before should be taken. A word or two is too little to tell by."""
+    return not is_sure(odds) and odds.get(str(usual), 0) > _POSSIBLE
 
-    def check() -> None:
-        if stop and stop.is_set():
-            raise CancelledError
 
+def is_sure(odds: dict[str, float]) -> bool:
+    return max(odds.values(), default=1) >= _DOUBTFUL
+
+
+def decode(model: Whisper, attempts: Sequence[Attempt], check: Callable[[], None] = lambda: None) -> None:
+    """Fill in the results of `attempts`. `check` is called before each step."""
     batches: dict[object, list[Attempt]] = {}
     for number, attempt in enumerate(attempts):
-        attempt.draft = Draft(model.spec, attempt.temperature, _last_words(attempt.window))
-        batches.setdefault(number if _beams(model, attempt) > 1 else attempt.request, []).append(attempt)
+        attempt.draft = Draft(model.spec, attempt.temperature, _last_words(attempt.window), attempt.lead.positions)
+        batches.setdefault(number if _beams(model, attempt) > 1 or attempt.lead.tokens else attempt.request, []).append(
+            attempt
+        )
     for together in batches.values():
         beams = _beams(model, together[0])
         with stage("decode"), model.start([attempt.encoded for attempt in together], beams) as batch:
@@ -129,7 +147,12 @@ def _search(batch: Batch, index: int, attempt: Attempt, opening: Scores) -> Gene
     choice = draft.choose(opening)
     while attempt.language_cut is None:
         draft.add(choice)
-        if draft.ended or draft.loops or batch.length(index) == spec.max_tokens:
+        if (
+            draft.ended
+            or draft.loops
+            or batch.length(index) == spec.max_tokens
+            or len(draft.tokens) == attempt.most_tokens
+        ):
             return
         scores = yield choice.token
         if len(draft.tokens) == 1:
@@ -151,26 +174,29 @@ def _search(batch: Batch, index: int, attempt: Attempt, opening: Scores) -> Gene
 def _open(batch: Batch, model: Whisper, attempts: Sequence[Attempt]) -> list[Scores]:
     """Feed the prompt, and give the scores after it. Those after the start token tell the language and silence."""
     spec, request = model.spec, attempts[0].request
-    prefix = request.prefix(spec)
+    prefix, lead = request.prefix(spec), list(attempts[0].lead.tokens)
 
     def prompts() -> list[list[int]]:
-        return [prefix + spec.prompt(str(attempt.language), request.translate) for attempt in attempts]
+        return [prefix + spec.prompt(str(attempt.language), request.translate) + lead for attempt in attempts]
 
-    if not prefix and all(attempt.language for attempt in attempts):
+    if not (prefix or lead) and all(attempt.language for attempt in attempts):
         first, last = batch.prompt(prompts())
         _note_silence(spec, attempts, first)
         return last
     piece_odds = [[]] * len(attempts) if model.reads_samples else _listen_to_pieces(batch, spec, attempts)
+    if lead:  # the language and the silence are the window's own
+        batch.show_only(0, attempts[0].encoded["cross_positions"] >= 0)
     first = batch.step([spec.start] * len(attempts))
     for attempt, row, pieces in zip(attempts, first, piece_odds, strict=True):
         if attempt.language is None:
             attempt.language_odds = _language_odds(row, spec, request)
-            attempt.language = _likeliest(attempt.language_odds)
+            is_usual = yields_to(attempt.language_odds, attempt.usual_language)
+            attempt.language = str(attempt.usual_language) if is_usual else _likeliest(attempt.language_odds)
             attempt.language_cut = _language_cut(attempt.language, pieces)
     _note_silence(spec, attempts, first)
-    if prefix:
+    if prefix or lead:
         batch.restart()
-    return batch.prompt([one[not prefix :] for one in prompts()])[1]
+    return batch.prompt([one[not (prefix or lead) :] for one in prompts()])[1]
 
 
 def _note_silence(spec: Spec, attempts: Sequence[Attempt], first: Sequence[Scores]) -> None:
@@ -196,7 +222,7 @@ def _spoken_pieces(window: Window) -> list[tuple[int, int]]:
 
 def _listen_to_pieces(batch: Batch, spec: Spec, attempts: Sequence[Attempt]) -> list[list[_Piece]]:
     """The language of each few seconds. Each costs one decoder step, which sees only that part of the encoding."""
-    ranges = [_spoken_pieces(attempt.window) if attempt.language is None else [] for attempt in attempts]
+    ranges = [[] if one.language or one.one_language else _spoken_pieces(one.window) for one in attempts]
     found: list[list[_Piece]] = [[] for _ in attempts]
     for turn in range(max(map(len, ranges))):
         rows = [row for row, each in enumerate(ranges) if turn < len(each)]

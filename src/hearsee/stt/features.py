@@ -6,6 +6,7 @@ window, because its floor depends on the loudest point of that window.
 
 from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import chain
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -54,21 +55,30 @@ def _transform(samples: Floats, bins: int) -> Floats:
     return power.T
 
 
+class MelStream:
+    """Mel power in (bins, frames) blocks. Frame i is centred on sample i * HOP, whatever the sizes of the blocks."""
+
+    def __init__(self, bins: int) -> None:
+        self._bins, self._pending, self._has_started = bins, np.zeros(0, np.float32), False
+
+    def add(self, block: Floats) -> Floats:
+        pending, half = np.concatenate([self._pending, block]), _FFT // 2
+        if not self._has_started and len(pending) > half:
+            pending, self._has_started = np.concatenate([pending[half:0:-1], pending]), True
+        power = _transform(pending, self._bins) if len(pending) >= _FFT else np.zeros((self._bins, 0), np.float32)
+        self._pending = pending[power.shape[1] * HOP :]
+        return power
+
+    def finish(self) -> Floats:
+        """The last frames reach into the silence after the audio."""
+        return self.add(np.zeros((_FFT - 1) * self._has_started, np.float32))
+
+
 def mel_power(blocks: Iterable[Floats], bins: int) -> Iterator[Floats]:
-    """Mel power in (bins, frames) blocks. Frame i is centred on sample i * HOP, whatever the sizes of `blocks`."""
-    half = _FFT // 2
-    pending = np.zeros(0, np.float32)
-    started = False
-    for block in blocks:
-        pending = np.concatenate([pending, block])
-        if not started and len(pending) > half:
-            pending, started = np.concatenate([pending[half:0:-1], pending]), True
-        if started and len(pending) >= _FFT:
-            power = _transform(pending, bins)
-            pending = pending[power.shape[1] * HOP :]
+    stream = MelStream(bins)
+    for block in chain(blocks, [None]):
+        if (power := stream.finish() if block is None else stream.add(block)).size:
             yield power
-    if started:  # the last frames reach into the silence after the audio
-        yield _transform(np.pad(pending, (0, _FFT - 1)), bins)
 
 
 def log_mel(power: Floats, frames: int) -> Floats:

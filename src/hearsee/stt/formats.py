@@ -81,7 +81,7 @@ def _lrc_lines(_number: int, segment: Segment) -> str:
 
 def _json(transcript: "Transcript") -> str:
     fields = {name: getattr(transcript, name) for name in ("text", "language", "duration")}
-    segments = [{name: one for name, one in asdict(each).items() if name != "marks"} for each in transcript.segments]
+    segments = [{name: one for name, one in asdict(each).items() if name != "decoding"} for each in transcript.segments]
     return json.dumps(fields | {"segments": segments}, ensure_ascii=False, indent=2) + "\n"
 
 

@@ -21,11 +21,19 @@ from hearsee.stt.windows import Window, cut_windows
 _PROMPT_CHARACTERS = 4000  # more than can ever fit; a longer text is cut before it is spelled in tokens
 
 
-def tokens_of(
-    text: str | Sequence[str] | None, encode: Callable[[str], list[int]], *, keep_end: bool
-) -> tuple[int, ...]:
-    line = " ".join((text if isinstance(text, str) else ", ".join(text or ())).split())
-    return tuple(encode(f" {line[-_PROMPT_CHARACTERS:] if keep_end else line[:_PROMPT_CHARACTERS]}")) if line else ()
+def tokens_of(text: str | None, encode: Callable[[str], list[int]]) -> tuple[int, ...]:
+    line = _line(text)[-_PROMPT_CHARACTERS:]
+    return tuple(encode(f" {line}")) if line else ()
+
+
+def hotword_tokens(hotwords: str | Sequence[str] | None, encode: Callable[[str], list[int]]) -> tuple[int, ...]:
+    """They end as a sentence does. Otherwise Whisper goes on from them in lower case, and makes more errors."""
+    line = _line(hotwords)[:_PROMPT_CHARACTERS].rstrip(",; ")
+    return tuple(encode(f" {line}{'.' * line[-1].isalnum()}")) if line else ()
+
+
+def _line(text: str | Sequence[str] | None) -> str:
+    return " ".join((text if isinstance(text, str) else ", ".join(text or ())).split())
 
 
 class Job:
@@ -43,7 +51,7 @@ class Job:
         self._start, self._end = self._first / FRAME_RATE, self._first / FRAME_RATE + (settings.duration or math.inf)
         self._encode = model.vocabulary.encode
         self._context = model.spec.max_tokens if settings.max_context < 0 else settings.max_context
-        self.earlier = tokens_of(settings.prompt, self._encode, keep_end=True)  # for the next window
+        self.earlier = tokens_of(settings.prompt, self._encode)  # for the next window
         self.usual_language: str | None = None
         self.error: MediaError | None = None
 
@@ -75,9 +83,7 @@ class Job:
     def finished(self, segments: Sequence[Segment]) -> list[Segment]:
         """The segments of the next window, as the user gets them."""
         if segments:
-            said = (
-                tokens_of(" ".join(one.text for one in segments), self._encode, keep_end=True) if self._context else ()
-            )
+            said = tokens_of(" ".join(one.text for one in segments), self._encode) if self._context else ()
             self.earlier = (self.earlier + said)[-self._context :] if said else ()
         ended = [_ending_by(self.recording.seconds_read, one) for one in segments]
         return [turn for one in ended for turn in self._speakers.turns(one)] if self._speakers else ended

@@ -19,13 +19,31 @@ class WhisperOptions(EngineOptions):
 
 
 @dataclass(frozen=True)
-class TranscribeOptions(Options):
+class RecognitionOptions(Options):
+    """Those that files and live sound share."""
+
     language: str | Sequence[str] | None = option(
         None, "The spoken language, such as en, or those to choose from, such as en,de.  [default: any]", short="-l"
     )
     translate: bool = option(False, "Give the text in English.", short="-tr")
     prompt: str | None = option(None, "Text that comes before the speech. It sets the style at the start.")
     hotwords: str | Sequence[str] | None = option(None, "Names and terms to expect throughout, spelled as you want.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not isinstance(self.prompt, str | None):
+            raise OptionError(f"prompt must be text, not {self.prompt!r}")
+        self._require_texts("language", "hotwords")
+
+    def _require_texts(self, *names: str) -> None:
+        for name in names:
+            value = getattr(self, name)
+            if not (value is None or (isinstance(value, Sequence) and all(isinstance(one, str) for one in value))):
+                raise OptionError(f"{name} must be text or a list of texts, not {value!r}")
+
+
+@dataclass(frozen=True)
+class TranscribeOptions(RecognitionOptions):
     max_context: int = option(
         0,
         "Tokens of earlier text that each window sees, or -1 for the most. It is slower.",
@@ -39,15 +57,6 @@ class TranscribeOptions(Options):
     track: int | None = option(None, "The audio track, from 0.  [default: the file's own]", within=(0, 9999))
     diarize: bool = option(False, "Label speakers by the channel that they are loudest in.", short="-di")
     skip_silence: bool = option(True, "Leave out what voice detection finds to be silence or steady noise.")
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if not isinstance(self.prompt, str | None):
-            raise OptionError(f"prompt must be text, not {self.prompt!r}")
-        for name in ("language", "hotwords"):
-            value = getattr(self, name)
-            if not (value is None or (isinstance(value, Sequence) and all(isinstance(one, str) for one in value))):
-                raise OptionError(f"{name} must be text or a list of texts, not {value!r}")
 
 
 @dataclass(frozen=True)

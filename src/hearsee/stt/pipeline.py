@@ -2,22 +2,19 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
 from itertools import pairwise
-from threading import Semaphore
+from threading import Event, Semaphore
 
 import numpy as np
 
 from hearsee.engine.profile import stage
-from hearsee.stt.decoding import Attempt
+from hearsee.stt.decoding import Attempt, is_sure, yields_to
 from hearsee.stt.job import Job
 from hearsee.stt.review import Reviewer
 from hearsee.stt.segments import Segment
 from hearsee.stt.windows import LONGEST, Window
-
-_DOUBTFUL = 0.8  # a detected language under this probability yields to the one before it...
-_POSSIBLE = 0.02  # ...if that has at least this
 
 Piece = tuple[Job, Window]
 Result = tuple[Job, int, list[Segment]]  # with the frame up to which that job is done
@@ -37,7 +34,14 @@ class Pipeline:
 
     def __init__(self, reviewer: Reviewer, workers: int, cores: int, language: str | None) -> None:
         """Reading the audio takes one of the `cores` too, so that `threads` caps all the work."""
-        self._reviewer, self._workers, self._language = reviewer, workers, language
+        self._workers, self._language, self._is_over = workers, language, (is_over := Event())
+
+        def check() -> None:
+            if is_over.is_set():
+                raise CancelledError
+            reviewer.check()
+
+        self._reviewer = replace(reviewer, check=check)
         self._cores, self._pool = Semaphore(cores), ThreadPoolExecutor(workers, "hearsee")
         self._group: list[Window] = []  # that are being encoded, and wait for their batch
         self._encodings: list[Future[tuple[Job, Attempt]]] = []
@@ -63,7 +67,7 @@ class Pipeline:
                     yield from self._deliver(self._running.popleft().result())
             yield from self._drain()
         finally:
-            self._reviewer.stop.set()  # after Ctrl-C, or when the caller stops iterating
+            self._is_over.set()  # after Ctrl-C, or when the caller stops iterating
             self._pool.shutdown(cancel_futures=True)
 
     def _start_group(self) -> None:
@@ -91,6 +95,7 @@ class Pipeline:
         return [slice(first, last) for first, last in pairwise(borders) if first < last]
 
     def _read(self, pieces: Iterator[Piece]) -> Piece | None:
+        self._reviewer.check()
         with self._cores, stage("read audio"):
             return next(pieces, None)
 
@@ -115,10 +120,9 @@ class Pipeline:
                 outcome.language_odds,
                 outcome.job.usual_language,
             )
-            is_doubtful = max(odds.values(), default=1) < _DOUBTFUL  # a word or two is too little to tell by
-            if segments and not is_doubtful:
+            if segments and is_sure(odds):
                 job.usual_language = segments[-1].language
-            elif segments and usual and usual != outcome.language and odds[usual] > _POSSIBLE:
+            elif segments and usual != outcome.language and yields_to(odds, usual):
                 with self._cores:
                     segments = self._reviewer.transcribe(outcome.window, usual)
             yield job, outcome.window.end, job.finished(segments)

@@ -58,7 +58,7 @@ class Recording:
         """Between two times. `tap` is that of `AudioReader.blocks`, and sees the audio from its very start."""
         first, last = round(start * SAMPLE_RATE), round(min(end, 1e12) * SAMPLE_RATE)
         source, centre = self._source, np.float32(0)
-        for whole in source.blocks(end, tap) if isinstance(source, AudioReader) else _blocks_of(source):
+        for whole in source.blocks(end, tap) if isinstance(source, AudioReader) else blocks_of(source):
             block = np.clip(whole[max(first - self._samples_read, 0) : last - self._samples_read], -_LOUDEST, _LOUDEST)
             self._samples_read = min(self._samples_read + len(whole), last)
             # A DC offset leaks into the lowest mel bin and drowns the rest. A sliver's mean says nothing about it.
@@ -73,7 +73,8 @@ class Recording:
 Audio = Source | Array | Recording
 
 
-def _blocks_of(samples: Array) -> Iterator[Floats]:
+def blocks_of(samples: Array) -> Iterator[Floats]:
+    """A user's array as checked floats."""
     if samples.size and samples.size not in samples.shape:
         raise MediaError(f"samples must be mono, shaped (n,), not {samples.shape}; mix the channels or pass the file")
     if samples.dtype.kind != "f" and samples.dtype != np.int16:

@@ -8,19 +8,21 @@ The first attempt is on the short context, in a batch. Then, in this order:
 4. Speech that no cue covers, and a cue with too few words for its speech, are transcribed by themselves.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
-from threading import Event
+
+import numpy as np
 
 from hearsee.stt.alignment import with_words
 from hearsee.stt.cues import Cue, read_cues, snap_to_speech
-from hearsee.stt.decoding import Attempt, Request, decode
+from hearsee.stt.decoding import Attempt, Lead, Request, decode
 from hearsee.stt.features import FRAME_RATE
-from hearsee.stt.segments import Segment
+from hearsee.stt.segments import Decoding, Segment
 from hearsee.stt.voice import confirm, spans
 from hearsee.stt.whisper.context import Context
 from hearsee.stt.whisper.model import Whisper, speech_scores
+from hearsee.stt.whisper.spec import FRAMES_PER_POSITION
 from hearsee.stt.windows import Window
 
 # Mean log-probabilities of tokens.
@@ -28,8 +30,12 @@ _UNSURE = -1.0  # as in OpenAI's decoder
 _WRONG = -1.2  # worth sampling; above it the audio is merely hard, and samples are no better
 _CONFIDENT = -0.6  # for text that has other evidence against it
 
+_SURE = -0.9  # of one token at the end of a draft
+
 _CLEARLY_SPEECH = 0.55  # a score of the listener that music and clatter seldom reach
 _TEMPERATURES = (0.2, 0.5, 0.8)  # sampled together, in one batch if the model has room
+_MATCHED = 3  # tokens at the start of a window that are decoded without its prompt too
+_SHARED, _LOST = 6, 4  # letters: from which two texts are in step; that one lacks before that place
 _MOST_RESCUES = 3  # passes within passes
 
 # Frames.
@@ -41,6 +47,9 @@ _SPARSE = 42  # speech for each token; ordinary talk has 15 to 35
 _SHORTEST_SPARSE = 300
 
 
+Said = tuple[Window, Sequence[int]]  # with its text tokens
+
+
 @dataclass(frozen=True)
 class Reviewer:
     model: Whisper
@@ -48,19 +57,19 @@ class Reviewer:
     skip_silence: bool
     request: Request = field(default_factory=Request)
     words: bool = False
-    stop: Event = field(default_factory=Event)  # set it to abandon the work of other threads
+    check: Callable[[], None] = lambda: None  # called before each step; it may wait, or raise to abandon the work
 
-    def prepare(self, window: Window, language: str | None, earlier: Sequence[int] = ()) -> Attempt:
-        """Encode a window. The attempt's window marks as speech only what the encoder confirms."""
-        context = Context.full() if self.reference else self.model.short_context(len(window))
-        encoded = self.model.encode_window(window, context)
-        attempt = Attempt(
-            window,
-            encoded,
-            language,
-            look_ahead=not self.reference,
-            request=replace(self.request, earlier=tuple(earlier)),
-        )
+    def prepare(
+        self, window: Window, language: str | None, earlier: Sequence[int] = (), said: Sequence[Said] = ()
+    ) -> Attempt:
+        """Encode a window after what was just `said`. The attempt marks only speech that the encoder confirms."""
+        self.check()
+        whole, lead = _with_lead(window, said, self.model.spec.first_timestamp)
+        context = Context.full() if self.reference else self.model.short_context(len(whole))
+        encoded = self.model.encode_window(whole, context)
+        encoded["cross_positions"] = encoded["cross_positions"] - lead.positions
+        request = replace(self.request, earlier=tuple(earlier))
+        attempt = Attempt(window, encoded, language, look_ahead=not self.reference, request=request, lead=lead)
         if self.skip_silence:
             speech, score = confirm(window.speech, speech_scores(encoded, len(window)))
             attempt.window, attempt.faint = replace(window, speech=speech), score < _CLEARLY_SPEECH
@@ -74,8 +83,22 @@ class Reviewer:
     def finish(self, attempts: Sequence[Attempt], rescues: int = 0) -> list[list[Segment]]:
         """Decode prepared windows together, and give the segments of each. `rescues` counts passes that missed them."""
         if spoken := [attempt for attempt in attempts if attempt.window.speech.any()]:
-            decode(self.model, spoken, self.stop)
+            decode(self.model, spoken, self.check)
         return [self._settle(attempt, rescues) if attempt.window.speech.any() else [] for attempt in attempts]
+
+    def glance(self, attempt: Attempt) -> list[Segment]:
+        """As `finish`, for speech that goes on: nothing is redone, and guesses at its broken last word go."""
+        if not attempt.window.speech.any():
+            return []
+        decode(self.model, [attempt], self.check)
+        draft, vocabulary = attempt.draft, self.model.vocabulary
+        tokens = list(draft.without_loop())
+        while tokens and (draft.log_probs[len(tokens) - 1] < _SURE or not _is_wordy(vocabulary.utf8(tokens[-1:]))):
+            tokens.pop()
+        if _is_speechless(attempt):
+            return []
+        cues = read_cues(self.model, tokens, draft.log_probs, len(attempt.window))
+        return [_segment(cue, attempt) for cue in cues if not _is_invented(cue, attempt.window)]
 
     def _settle(self, attempt: Attempt, rescues: int) -> list[Segment]:
         window, language = attempt.window, attempt.language
@@ -94,22 +117,24 @@ class Reviewer:
                 look_ahead=True,
                 request=self.request,
             )
-            decode(self.model, [again], self.stop)
+            decode(self.model, [again], self.check)
             attempt = max(again, attempt, key=_merit)
+        if attempt.request.earlier or attempt.request.hotwords:
+            attempt = self._with_its_opening(attempt)
         if attempt.draft.loops and _can_halve(window):
             pieces = window.pieces(min(_LOOP_PIECE, len(window) - 1), _SHORTEST_HALF)
             return self._in_pieces(window, pieces, language, rescues)
         if _looks_wrong(attempt, _WRONG):
             samples = [
-                Attempt(window, attempt.encoded, language, temperature, request=self.request)
+                Attempt(window, attempt.encoded, language, temperature, request=self.request, lead=attempt.lead)
                 for temperature in _TEMPERATURES
             ]
             for first in range(0, len(samples), self.model.batch_rows):
-                decode(self.model, samples[first : first + self.model.batch_rows], self.stop)
+                decode(self.model, samples[first : first + self.model.batch_rows], self.check)
             attempt = max(attempt, *samples, key=_merit)
 
         draft = attempt.draft
-        cues = read_cues(self.model, draft.without_loop(), draft.log_probs, len(window))
+        cues = read_cues(self.model, draft.without_loop(), draft.log_probs, len(window), draft.origin)
         cues = [cue for cue in cues if not _is_invented(cue, window)]
         if not draft.ended and _can_halve(window):
             cues = [cue for cue in cues if cue.closed]
@@ -120,7 +145,34 @@ class Reviewer:
         # If the tokens ran out, the sentence that was left open starts a new window.
         done = len(window) if draft.ended or draft.loops else cues[-1].last
         rest = self.transcribe(window.part(done, len(window)), language, rescues)
-        return self._cover(window.part(0, done), str(language), cues, rescues) + rest
+        return self._cover(window.part(0, done), attempt, cues, rescues) + rest
+
+    def _with_its_opening(self, attempt: Attempt) -> Attempt:
+        """Whisper takes its prompt for what has been said. If it hears those words, it skips all up to their end."""
+
+        def letters(one: Attempt) -> str:
+            return _letters(self.model.vocabulary.utf8(one.draft.tokens).decode(errors="ignore"))
+
+        if (found := letters(attempt)).startswith(letters(self._unprompted(attempt, 1 + _MATCHED))):
+            return attempt
+        plain = self._unprompted(attempt)
+        blocks = SequenceMatcher(None, letters(plain), found, autojunk=False).get_matching_blocks()
+        shared = next((one for one in blocks if one.size >= _SHARED), blocks[-1])
+        return plain if shared.a - shared.b >= _LOST and not plain.draft.loops else attempt
+
+    def _unprompted(self, attempt: Attempt, most_tokens: int | None = None) -> Attempt:
+        request = replace(attempt.request, hotwords=(), earlier=(), beams=1 if most_tokens else attempt.request.beams)
+        plain = Attempt(
+            attempt.window,
+            attempt.encoded,
+            attempt.language,
+            look_ahead=attempt.look_ahead,
+            request=request,
+            lead=attempt.lead,
+            most_tokens=most_tokens,
+        )
+        decode(self.model, [plain], self.check)
+        return plain
 
     def _in_two(self, window: Window, language: str | None, rescues: int, cut: int | None = None) -> list[Segment]:
         if cut is None:
@@ -133,9 +185,9 @@ class Reviewer:
     ) -> list[Segment]:
         return [segment for piece in pieces for segment in self.transcribe(window.part(*piece), language, rescues)]
 
-    def _cover(self, window: Window, language: str, cues: Sequence[Cue], rescues: int) -> list[Segment]:
+    def _cover(self, window: Window, attempt: Attempt, cues: Sequence[Cue], rescues: int) -> list[Segment]:
         """The cues as segments, with whatever a second pass finds between and under them."""
-        may_rescue = rescues < _MOST_RESCUES
+        may_rescue, language = rescues < _MOST_RESCUES, str(attempt.language)
         segments: list[Segment] = []
         for before, cue in zip([None, *cues], [*cues, None], strict=True):
             gap = window.part(before.last if before else 0, cue.first if cue else len(window))
@@ -144,9 +196,7 @@ class Reviewer:
                 segments += [segment for segment in found if not _repeats(segment, filter(None, [before, cue]))]
             if cue:
                 span = window.part(cue.first, cue.last)
-                text = " ".join(cue.text.split())
-                segment = Segment(span.start / FRAME_RATE, span.end / FRAME_RATE, text, language, marks=cue.marks)
-                segment = segment.of_words(cue.words) if cue.words else segment
+                segment = _segment(cue, attempt)
                 segments += (may_rescue and self._unstretch(span, cue, language, rescues + 1)) or [segment]
         return segments
 
@@ -161,6 +211,35 @@ class Reviewer:
         else:
             return []
         return found if sum(len(_letters(one.text)) for one in found) >= enough * len(_letters(cue.text)) else []
+
+
+def _with_lead(window: Window, said: Sequence[Said], first_timestamp: int) -> tuple[Window, Lead]:
+    """The windows end to end. Whisper follows a voice far better once it has heard some of it."""
+    parts, tokens, steps = [], list[int](), 0
+    for one, text in said:
+        parts.append(one.part(0, len(one) // FRAMES_PER_POSITION * FRAMES_PER_POSITION))
+        tokens += [first_timestamp + steps, *text, first_timestamp + (steps := steps + len(one) // FRAMES_PER_POSITION)]
+    if not said:
+        return window, Lead()
+    power, speech = (
+        np.concatenate([getattr(one, name) for one in (*parts, window)], -1) for name in ("power", "speech")
+    )
+    return Window(window.start, power, speech), Lead(steps, tuple(tokens))
+
+
+def _segment(cue: Cue, attempt: Attempt) -> Segment:
+    start, end = ((attempt.window.start + min(one, len(attempt.window))) / FRAME_RATE for one in (cue.first, cue.last))
+    tokens = [attempt.draft.tokens[place] for place, _ in cue.parts]
+    decoding = Decoding(
+        attempt.window.start, cue.marks, tokens, cue.mean_log_prob, attempt.no_speech, attempt.temperature
+    )
+    segment = Segment(start, end, " ".join(cue.text.split()), str(attempt.language), decoding=decoding)
+    return segment.of_words(cue.words) if cue.words else segment
+
+
+def _is_wordy(content: bytes) -> bool:
+    """Not a timestamp or punctuation."""
+    return not content.isascii() or any(map(str.isalnum, content.decode()))
 
 
 def _can_halve(window: Window) -> bool:

@@ -30,6 +30,7 @@ class Draft:
     spec: Spec
     temperature: float = 0.0
     last_words: int = 0  # a segment that opens before this timestamp step may not be left empty
+    origin: int = 0  # the timestamp step at which the window begins
     tokens: list[int] = field(default_factory=list)  # without the end token
     log_probs: list[float] = field(default_factory=list)  # one for each
     queries: list[Floats] = field(default_factory=list)  # the same
@@ -148,10 +149,20 @@ class Draft:
         """Whether text may come, whether the end may, and which timestamps, for `<start> text <end> <start> ...`."""
         boundary, tokens = self.spec.first_timestamp, self.tokens
         if not tokens:
-            return False, False, range(boundary, boundary + _LATEST_START + 1)
+            return (
+                False,
+                False,
+                range(
+                    boundary + self.origin, min(boundary + self.origin + _LATEST_START + 1, self.spec.vocabulary_size)
+                ),
+            )
         if tokens[-1] >= boundary and (len(tokens) == 1 or tokens[-2] >= boundary):  # a segment has just opened
             # Ending here is how Whisper leaves a sentence to the next window. Ours end at pauses, so none is left.
-            return True, len(tokens) == 1 or tokens[-1] - boundary >= self.last_words, range(boundary, boundary)
+            return (
+                True,
+                len(tokens) == 1 or tokens[-1] - boundary - self.origin >= self.last_words,
+                range(boundary, boundary),
+            )
         if tokens[-1] >= boundary:  # one has just closed: the next opens no earlier, or the window ends
             return False, True, range(self._earliest, self.spec.vocabulary_size)
         return True, True, range(self._earliest + 1, self.spec.vocabulary_size)

@@ -17,6 +17,18 @@ class Word:
 
 
 @dataclass(frozen=True)
+class Decoding:
+    """What the model gave for a segment, for interfaces that show it."""
+
+    window: int  # the frame at which that begins
+    marks: tuple[int, int]  # the steps of the timestamp tokens around it
+    tokens: list[int]
+    mean_log_prob: float
+    no_speech: float  # of its window
+    temperature: float
+
+
+@dataclass(frozen=True)
 class Segment:
     """A sentence or so. Times are seconds from the start of playback."""
 
@@ -26,7 +38,7 @@ class Segment:
     language: str  # that is spoken, also in a translation
     words: list[Word] | None = None
     speaker: int | None = None  # the channel that it is loudest in, if that was asked for and is clear
-    marks: tuple[int, ...] = field(default=(), repr=False, compare=False)  # the model's timestamp tokens around it
+    decoding: Decoding | None = field(default=None, repr=False, compare=False)
 
     @property
     def label(self) -> str:

@@ -22,6 +22,14 @@ _SENTENCE_END = re.compile(rf"(?<!\b[A-Z])(?<!\b(?:Mr|Ms|Dr|St))(?<!\bMrs)[.!?�
 _CLAUSE_END = re.compile(rf"[,;:—–、，；：،؛]{_CLOSERS}")
 _LETTER = rf"{UNSPACED.pattern}[\u0e31\u0e33-\u0e3a\u0e47-\u0e4e\u3001\u3002\uff01\uff0c\uff1f」』）]*"
 _WORD = re.compile(rf" ?(?:{_LETTER}|(?:(?!{UNSPACED.pattern})\S)+)")
+_UNSPACED_CUTS = [  # the characters on both sides, and the cost of a cut between them
+    (
+        r".[ぁぃぅぇぉっゃゅょんァィゥェォッャュョー々的了们]|[\d「『（].|[ァ-ー]{2}",
+        3.0,
+    ),  # within a syllable, date or word
+    (r"[ぁ-ゟ][^ぁ-ゟ]|[的了].", 0.8),  # after a particle or an ending
+    (r".[ぁ-ゟ]", 2.0),  # before one
+]
 _LEADING_WORDS = {  # English words that belong with what follows them
     *("and", "but", "or", "so", "because", "that", "which", "who", "when", "while", "where", "if", "than"),
     *("since", "until", "after", "before", "although", "unless", "through", "without"),
@@ -38,7 +46,7 @@ def laid_out(segments: Iterable[Segment], options: SubtitleOptions, screen_lines
         return iter(segments)
     if screen_lines < 2:  # the lines would be joined again
         width, lines = width * lines, 1
-    cues = (cue for run in _runs(segments) for cue in _Cutter(run, width, lines, seconds).cues())
+    cues = (cue for run in _runs(segments) for cue in _Cutter(run, width, lines, seconds, bool(screen_lines)).cues())
     return _held(cues, min(_SHORTEST, seconds)) if screen_lines else cues
 
 
@@ -96,15 +104,15 @@ def _spread(segment: Segment) -> list[Word]:
     return [Word(start, end, text, 1) for text, (start, end) in zip(texts, pairwise(times), strict=True)]
 
 
-def _awkwardness(before: Word, after: Word) -> float:
+def awkwardness(before: Word, after: Word) -> float:
     """Of a cut between two words: 0 after a sentence, and about 1 in the middle of a phrase."""
     if _SENTENCE_END.search(before.text):
         return 0
     if _CLAUSE_END.search(before.text):
         return 0.3
     last, first = before.text.strip(), after.text.strip()
-    if not after.text[:1].isspace():  # a Japanese phrase ends where hiragana does
-        cost = 0.9 if "\u3041" <= last[-1:] <= "\u309f" < first[:1] else 1.3
+    if not after.text[:1].isspace():
+        cost = next((its for pattern, its in _UNSPACED_CUTS if re.fullmatch(pattern, last[-1:] + first[:1])), 1.3)
     elif last.lower() in _LEADING_WORDS or (len(last) <= 3 and last.isascii()) or last.endswith("."):
         cost = 1.5  # in most languages, short words are articles and prepositions
     else:
@@ -115,12 +123,13 @@ def _awkwardness(before: Word, after: Word) -> float:
 class _Cutter:
     """Finds the cheapest cuts through a run. Place i is before word i."""
 
-    def __init__(self, run: Segment, width: float, lines: float, seconds: float) -> None:
+    def __init__(self, run: Segment, width: float, lines: float, seconds: float, is_for_screen: bool) -> None:
+        self._label = len(run.label) * is_for_screen
         self._run, self._width, self._lines = run, width, lines
         self._words = words = run.words or _spread(run)
         self._seconds = seconds if run.words else math.inf  # a guessed time is no reason to cut
         self._ends = [0, *accumulate(_columns(one.text) for one in words)]
-        self._costs = [0, *(_awkwardness(*pair) for pair in pairwise(words)), 0]
+        self._costs = [0, *(awkwardness(*pair) for pair in pairwise(words)), 0]
 
     def cues(self) -> list[Segment]:
         words, run = self._words, self._run
@@ -152,7 +161,7 @@ class _Cutter:
 
     def _wrapped(self, first: int, last: int, lines: float, *, is_top: bool = True) -> tuple[float, Sequence[int]]:
         """The cost of the best lines, and their borders. A word that is longer than a line gets one to itself."""
-        label = len(self._run.label) * is_top
+        label = self._label * is_top
         whole = label + self._length(first, last)
         if whole <= self._width or last == first + 1:
             return 0, (first, last)

@@ -6,7 +6,7 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
-from typing import Any
+from typing import Any, TypeVar
 
 from hearsee.engine.cores import usable_threads
 from hearsee.engine.devices import Device
@@ -15,7 +15,7 @@ from hearsee.engine.profile import stage
 from hearsee.engine.trace import Trace
 from hearsee.errors import DeviceError, HearseeWarning, MediaError, OptionError
 from hearsee.stt.decoding import Request
-from hearsee.stt.job import Job, tokens_of
+from hearsee.stt.job import Job, hotword_tokens
 from hearsee.stt.options import DEFAULT_MODEL, TranscribeOptions, WhisperOptions, language_codes
 from hearsee.stt.pipeline import Piece, Pipeline, Result
 from hearsee.stt.recording import Audio
@@ -28,10 +28,16 @@ from hearsee.stt.whisper.model import Whisper
 from hearsee.stt.whisper.trial import traced
 
 Progress = Callable[[float, float | None], None]  # seconds done, and seconds in all if that is known
+Check = Callable[[], None]
+_Found = TypeVar("_Found")
 
 # With this much audio for each core, a window on each core beats all cores on one window: nothing waits for
 # anything, and reading the audio overlaps the rest. It takes a second copy of the weights.
 _SECONDS_FOR_A_CORE = 80
+
+
+def _go_on() -> None:
+    """A check that finds nothing."""
 
 
 class Transcriber:
@@ -72,21 +78,26 @@ class Transcriber:
         """The codes that `language` accepts."""
         return list(self._spec.languages) or ["en"]
 
-    def transcribe(self, audio: Audio, *, progress: Progress | None = None, **options: Any) -> Transcript:
+    def transcribe(
+        self, audio: Audio, *, progress: Progress | None = None, check: Check = _go_on, **options: Any
+    ) -> Transcript:
         """Transcribe a path, a binary file object, or mono float samples at 16 kHz.
 
         The options are `language`, `translate`, `prompt`, `hotwords`, `max_context`, `beams`, `words`, `offset`,
         `duration`, `track`, `diarize` and `skip_silence`. `progress` is called with the seconds done and in all.
+        `check` is called many times a second, from any thread, and may wait or raise to end the work.
         """
-        settings = self._settings(options)
+        settings = self.settings(options)
         with closing(Job(audio, settings, self._model)) as job:
-            return job.transcript(list(self._segments(job, settings, progress)), self._language(settings))
+            return job.transcript(list(self._segments(job, settings, progress, check)), self._language(settings))
 
-    def stream(self, audio: Audio, *, progress: Progress | None = None, **options: Any) -> Iterator[Segment]:
+    def stream(
+        self, audio: Audio, *, progress: Progress | None = None, check: Check = _go_on, **options: Any
+    ) -> Iterator[Segment]:
         """As `transcribe`, but lazy: segments come in order as they are found, and nothing is read before the first."""
-        settings = self._settings(options)
+        settings = self.settings(options)
         with closing(Job(audio, settings, self._model)) as job:
-            yield from self._segments(job, settings, progress)
+            yield from self._segments(job, settings, progress, check)
 
     def stream_many(
         self, audios: Iterable[Audio], *, progress: Progress | None = None, **options: Any
@@ -95,7 +106,7 @@ class Transcriber:
 
         `progress` is about the one whose turn it is.
         """
-        settings, jobs = self._settings(options), deque[Job | MediaError]()
+        settings, jobs = self.settings(options), deque[Job | MediaError]()
         segments: list[Segment] = []  # of the first of those
 
         def pieces() -> Iterator[Piece]:
@@ -116,7 +127,7 @@ class Transcriber:
                 yield one.error or one.transcript(segments, self._language(settings)) if isinstance(one, Job) else one
                 segments.clear()
 
-        for job, frames, found in self._results(pieces(), settings, math.inf):
+        for job, frames, found in self._results(pieces(), settings, math.inf, _go_on):
             yield from finished_before(job)
             segments += found
             if progress:
@@ -125,7 +136,7 @@ class Transcriber:
 
     def trace(self, audio: Audio, **options: Any) -> Trace:
         """The model's intermediate tensors on the first window with speech. It takes a second copy of the weights."""
-        settings = self._settings(options)
+        settings = self.settings(options)
         if not isinstance(self._family, WhisperFamily):
             raise OptionError("a bundle cannot be traced here; `hearsee run --trace` traces its methods")
         with closing(Job(audio, settings, self._model)) as job:
@@ -133,15 +144,25 @@ class Transcriber:
         if window is None:
             raise MediaError(f"{job.recording.name}: has no speech to trace")
         model = self._family.load(self._placement.current()[1], taps=True)
-        return Trace(
-            traced(model, window, self._language(settings) if self._spec.languages else "en"), job.recording.path
-        )
+        return Trace(traced(model, window, self._given_language(settings)), job.recording.path)
+
+    def with_reviewer(self, settings: TranscribeOptions, work: Callable[[Reviewer, str | None], _Found]) -> _Found:
+        """For callers that cut their own windows. `work` also gets the language, and runs again if a GPU fails."""
+        while True:
+            model, place = self._placement.current()
+            try:
+                return work(self._reviewer(model, settings), self._given_language(settings))
+            except DeviceError as caught:
+                error = caught.detached()
+            del model
+            self._placement.give_up(place, error)
 
     @property
     def _model(self) -> Whisper:
         return self._placement.current()[0]
 
-    def _settings(self, options: dict[str, Any]) -> TranscribeOptions:
+    def settings(self, options: dict[str, Any]) -> TranscribeOptions:
+        """The options, if this model can keep to them."""
         settings, spec = TranscribeOptions(**options), self._spec
         self._language(settings)
         if self._model.reads_samples and settings.words:
@@ -157,7 +178,7 @@ class Transcriber:
         codes = language_codes(settings.language, self.languages)
         return codes[0] if len(codes) == 1 else None
 
-    def _pipeline(self, settings: TranscribeOptions, seconds: float) -> tuple[Pipeline, Place]:
+    def _pipeline(self, settings: TranscribeOptions, seconds: float, check: Check) -> tuple[Pipeline, Place]:
         (model, place), workers, cores = self._placement.current(), 1, 1
         is_long = seconds >= _SECONDS_FOR_A_CORE * self._threads and not settings.max_context
         if place.device.is_gpu:
@@ -166,15 +187,21 @@ class Transcriber:
             with stage("load", whole=True):
                 self._single_core_model = self._single_core_model or CpuWhisper(place.folder, 1)
             model, workers, cores = self._single_core_model, self._threads, self._threads
-        hotwords = tokens_of(settings.hotwords, model.vocabulary.encode, keep_end=False)
-        request = Request(
-            settings.translate, settings.beams, language_codes(settings.language, self.languages), hotwords
-        )
-        words = settings.words is not False and not model.reads_samples
-        reviewer = Reviewer(model, self._reference, settings.skip_silence, request, words)
-        return Pipeline(reviewer, workers, cores, self._language(settings) if self._spec.languages else "en"), place
+        return Pipeline(self._reviewer(model, settings, check), workers, cores, self._given_language(settings)), place
 
-    def _results(self, pieces: Iterator[Piece], settings: TranscribeOptions, seconds: float) -> Iterator[Result]:
+    def _given_language(self, settings: TranscribeOptions) -> str | None:
+        return self._language(settings) if self._spec.languages else "en"
+
+    def _reviewer(self, model: Whisper, settings: TranscribeOptions, check: Check = _go_on) -> Reviewer:
+        hotwords = hotword_tokens(settings.hotwords, model.vocabulary.encode)
+        languages = language_codes(settings.language, self.languages)
+        request = Request(settings.translate, settings.beams, languages, hotwords)
+        words = settings.words is not False and not model.reads_samples
+        return Reviewer(model, self._reference, settings.skip_silence, request, words, check)
+
+    def _results(
+        self, pieces: Iterator[Piece], settings: TranscribeOptions, seconds: float, check: Check
+    ) -> Iterator[Result]:
         """As `Pipeline.run`. If a GPU fails, what it had not finished starts again wherever the model then goes."""
         unfinished = deque[Piece]()
 
@@ -186,7 +213,7 @@ class Transcriber:
                 yield piece
 
         while True:
-            pipeline, place = self._pipeline(settings, seconds)
+            pipeline, place = self._pipeline(settings, seconds, check)
             try:
                 for job, frames, segments in pipeline.run(remaining()):
                     while unfinished and unfinished[0][0] is job and unfinished[0][1].end <= frames:
@@ -198,8 +225,12 @@ class Transcriber:
             del pipeline
             self._placement.give_up(place, error)
 
-    def _segments(self, job: Job, settings: TranscribeOptions, progress: Progress | None) -> Iterator[Segment]:
-        for _, frames, segments in self._results(((job, one) for one in job.windows()), settings, job.seconds or 0):
+    def _segments(
+        self, job: Job, settings: TranscribeOptions, progress: Progress | None, check: Check
+    ) -> Iterator[Segment]:
+        for _, frames, segments in self._results(
+            ((job, one) for one in job.windows()), settings, job.seconds or 0, check
+        ):
             if progress:
                 progress(job.seconds_before(frames), job.seconds)
             yield from segments

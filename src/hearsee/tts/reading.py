@@ -13,13 +13,13 @@ from hearsee.engine.profile import stage
 from hearsee.errors import HearseeWarning, InputError, OptionError
 from hearsee.media.arrays import Floats
 from hearsee.media.effects import sounding, stretched
+from hearsee.media.replacements import Replacements
 from hearsee.tts.captions import captions_for
 from hearsee.tts.model import EXPRESSION, Script, Take
 from hearsee.tts.options import SpeakOptions
 from hearsee.tts.results import Audio
 from hearsee.tts.spool import Spool
 from hearsee.tts.text.passages import Gap, Passage, passages_of
-from hearsee.tts.text.pronunciations import Pronunciations
 from hearsee.tts.text.sentences import sentences_in
 from hearsee.tts.text.words import Break, Wording
 
@@ -44,7 +44,7 @@ class Reading:
         self._script, self._settings, self._say = script, settings, say
         self._language = _language_code(settings.language, script)
         self._voice = script.voice(settings.voice)
-        self._wording = Wording(script, self._language, Pronunciations(settings.pronunciations))
+        self._wording = Wording(script, self._language, Replacements(settings.pronunciations))
         speed, (slowest, fastest) = settings.speed or script.usual_speed, script.speeds
         self._speed = min(max(speed, slowest), fastest)
         self._tempo = speed / self._speed  # what the model cannot do well is done to its audio

@@ -87,7 +87,7 @@ class Speaker:
         """
         return Audio.joined(list(self._reading(options).chunks(_pieces(text), lambda: None)))
 
-    def stream(self, text: Text, **options: Any) -> Iterator[Audio]:
+    def stream(self, text: Text, **options: Any) -> Generator[Audio]:
         """Chunks of audio as they are made, a few ahead of the caller. It starts when the first is asked for.
 
         An iterable is read, on another thread, as its pieces arrive. An empty piece has all that has come said now.

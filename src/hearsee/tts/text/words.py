@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import IntEnum
 
+from hearsee.media.replacements import Replacements
 from hearsee.tts.model import EXPRESSION, Script
 from hearsee.tts.text.figures import Reading, figures_in
-from hearsee.tts.text.pronunciations import Pronunciations
 
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
 _LONGEST_WORD = 30  # characters; a longer one may be split
@@ -42,7 +42,7 @@ class Word:
 class Wording:
     """For one text. `skipped` gathers the characters that the model lacks."""
 
-    def __init__(self, script: Script, language: str | None, pronunciations: Pronunciations) -> None:
+    def __init__(self, script: Script, language: str | None, pronunciations: Replacements) -> None:
         self._script, self._language, self._pronunciations = script, language, pronunciations
         self.skipped: dict[str, None] = {}
 

@@ -16,6 +16,7 @@ from hearsee.stt.whisper.vocabulary import Vocabulary
 from hearsee.stt.windows import LONGEST
 
 SCORED_STEPS = 3  # of a prompt: the start, the language and the task
+_MOST_STEPS = 64  # at once: the runtime wants no more than the shortest window has positions
 _FIRST_ROOM = 128  # tokens in the self-attention cache until it grows; nearly every window needs fewer
 
 
@@ -77,7 +78,9 @@ class CpuBatch(Batch):
 
     def prompt(self, tokens: Sequence[Sequence[int]]) -> tuple[list[Scores], list[Scores]]:
         """Several steps of one window read the weights just once, as one step of several windows does."""
-        steps = len(tokens[0])
+        if (steps := len(tokens[0])) > _MOST_STEPS:
+            self.prompt([one[: steps // 2] for one in tokens])
+            return self.prompt([one[steps // 2 :] for one in tokens])
         outputs = self._room_for(len(tokens), min(steps, SCORED_STEPS))
         if len(tokens) > 1 and steps <= SCORED_STEPS:
             for index, column in enumerate(zip(*tokens, strict=True)):

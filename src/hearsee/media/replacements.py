@@ -1,4 +1,4 @@
-"""The user's list of what to say in place of what is written."""
+"""A user's list of words, and what to put in their place."""
 
 import os
 import re
@@ -8,13 +8,12 @@ from pathlib import Path
 
 from hearsee.errors import MediaError, OptionError
 from hearsee.media.text import read_text
-from hearsee.tts.text.figures import Reading
 
 _MOST_BYTES = 4 << 20
 _SPACED_LETTER = r"[^\W_\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]"  # a word in the other scripts runs into the next
 
 
-class Pronunciations:
+class Replacements:
     """Whole words count. An entry in lower case matches any case, and one with a capital only itself."""
 
     def __init__(self, source: str | os.PathLike[str] | Mapping[str, str] | None) -> None:
@@ -22,25 +21,31 @@ class Pronunciations:
         if not all(isinstance(one, str) and one.strip() for one in given) or not all(
             isinstance(one, str) for one in given.values()
         ):
-            raise OptionError("pronunciations must map written words to spoken ones")
-        self._spoken = {_key(written): spoken for written, spoken in given.items()}
+            raise OptionError("a list of words must map text to text")
+        self._entries = {_key(written): replacement for written, replacement in given.items()}
         self._lengths: dict[str, list[int]] = {}  # by first letter, the longest first
-        for written in sorted(self._spoken, key=len, reverse=True):
+        for written in sorted(self._entries, key=len, reverse=True):
             if len(written) not in (lengths := self._lengths.setdefault(written[0].lower(), [])):
                 lengths.append(len(written))
 
     def __repr__(self) -> str:
-        return repr(self._spoken)
+        return repr(self._entries)
 
-    def found_in(self, text: str) -> Iterator[Reading]:
-        """In order, in composed text."""
+    def applied(self, text: str) -> str:
+        text = unicodedata.normalize("NFC", text)
+        for start, end, replacement in reversed(list(self.found_in(text))):
+            text = text[:start] + replacement + text[end:]
+        return text
+
+    def found_in(self, text: str) -> Iterator[tuple[int, int, str]]:
+        """Where each starts and ends, and its replacement: in order, in composed text."""
         end = 0
-        for start in range(len(text) * bool(self._spoken)):
+        for start in range(len(text) * bool(self._entries)):
             for length in self._lengths.get(text[start].lower(), ()) if start >= end else ():
                 written = text[start : start + length].replace("’", "'")
-                spoken = self._spoken.get(written, self._spoken.get(written.lower()))
-                if spoken is not None and not any(_is_inside_word(text, one) for one in (start, start + length)):
-                    yield start, (end := start + length), spoken
+                replacement = self._entries.get(written, self._entries.get(written.lower()))
+                if replacement is not None and not any(_is_inside_word(text, one) for one in (start, start + length)):
+                    yield start, (end := start + length), replacement
                     break
 
 
@@ -57,9 +62,9 @@ def _read(path: Path) -> dict[str, str]:
     for number, line in enumerate(read_text(path, _MOST_BYTES).splitlines(), 1):
         if not line.strip() or line.lstrip().startswith("# "):
             continue
-        written, mark, spoken = (one.strip() for one in line.rpartition("="))
+        written, mark, replacement = (one.strip() for one in line.rpartition("="))
         if not (mark and written):
-            raise MediaError(f"{path}: line {number} should read `written = spoken`, not {line.strip()[:60]!r}")
-        if entries.setdefault(_key(written), spoken) != spoken:
-            raise MediaError(f"{path}: line {number} gives {written!r} a second pronunciation")
+            raise MediaError(f"{path}: line {number} should read `words = replacement`, not {line.strip()[:60]!r}")
+        if entries.setdefault(_key(written), replacement) != replacement:
+            raise MediaError(f"{path}: line {number} gives {written!r} a second replacement")
     return entries

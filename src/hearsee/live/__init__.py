@@ -1,0 +1,1 @@
+"""Captions from a stream of sound, and the places that they go to."""

@@ -1,0 +1,1 @@
+"""The local server: OpenAI's audio routes, poses, live captions and a page."""

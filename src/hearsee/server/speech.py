@@ -1,0 +1,80 @@
+"""OpenAI's route for speech."""
+
+import base64
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Literal
+
+from fastapi import APIRouter, Request, Response
+from pydantic import BaseModel, Field
+
+from hearsee.media.audio_output import encoded
+from hearsee.server.common import EVENTS, Shared, event, field_for, streamed
+from hearsee.server.errors import ApiError
+from hearsee.server.options import MOST_CHARACTERS, MOST_PAUSES
+from hearsee.server.turns import Check
+from hearsee.tts.options import SpeakOptions
+from hearsee.tts.speaker import Speaker
+from hearsee.tts.text.sentences import sentences_in
+
+router = APIRouter()
+
+_RATE = 24_000  # OpenAI's, which its clients assume of raw samples
+_MEDIA_TYPES = {"mp3": "mpeg", "opus": "ogg"}
+_VOICES = {  # OpenAI's names, each with a woman's or a man's voice
+    **{"alloy": "F1", "nova": "F2", "shimmer": "F3", "coral": "F4", "sage": "F5", "marin": "F2"},
+    **{"echo": "M1", "onyx": "M2", "fable": "M3", "ash": "M4", "ballad": "M5", "verse": "M1", "cedar": "M2"},
+}
+
+
+class Asked(BaseModel):
+    input: str = Field(description=f"Up to {MOST_CHARACTERS:,} characters.")
+    model: str | None = None
+    voice: str | None = Field(None, description="One of OpenAI's names, or of the model's own.")
+    response_format: Literal["mp3", "opus", "aac", "flac", "wav", "pcm"] = "mp3"
+    speed: float = Field(1, description="From 0.25 to 4.")
+    stream_format: Literal["audio", "sse"] = "audio"
+    instructions: str | None = Field(None, description="Ignored.")
+    language: str | None = field_for(SpeakOptions, "language")
+    seed: int = field_for(SpeakOptions, "seed")
+
+
+@router.post("/v1/audio/speech")
+async def speak(asked: Asked, request: Request, service: Shared) -> Response:
+    """Text to speech, sent as it is made."""
+    if len(asked.input) > MOST_CHARACTERS:
+        raise ApiError(413, f"the text is over the limit of {MOST_CHARACTERS:,} characters", "input")
+    if "<" in asked.input and sum(one.pause or 0 for one in sentences_in([asked.input], None)) > MOST_PAUSES:
+        raise ApiError(413, f"the pauses in the text are over the limit of {MOST_PAUSES} s in all", "input")
+    speaker: Speaker = await service.models.get("tts", asked.model)
+    voice, speed = _voice(asked.voice, speaker.voices), None if asked.speed == 1 else asked.speed
+    chunks = speaker.stream(asked.input, voice=voice, speed=speed, language=asked.language or None, seed=asked.seed)
+
+    def parts(_: Check) -> Iterator[bytes]:
+        with closing(chunks):
+            for part in filter(
+                None, encoded((one.samples for one in chunks), speaker.sample_rate, f".{asked.response_format}", _RATE)
+            ):
+                is_event = asked.stream_format == "sse"
+                yield (
+                    event({"type": "speech.audio.delta", "audio": base64.b64encode(part).decode()})
+                    if is_event
+                    else part
+                )
+        yield from [event({"type": "speech.audio.done"})] * (asked.stream_format == "sse")
+
+    media_type = (
+        EVENTS
+        if asked.stream_format == "sse"
+        else f"audio/{_MEDIA_TYPES.get(asked.response_format, asked.response_format)}"
+    )
+    return await streamed(service.turns.results(request, parts), media_type)
+
+
+def _voice(name: str | None, own: list[str]) -> str | None:
+    """Only a name: the library would take anything else for a file."""
+    if not name or name in own:
+        return name or None
+    if name.lower() not in _VOICES:
+        raise ApiError(400, f"there is no voice {name[:99]!r}; take one of {', '.join([*own[:20], *_VOICES])}", "voice")
+    return _VOICES[name.lower()] if _VOICES[name.lower()] in own else None
