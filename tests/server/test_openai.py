@@ -45,10 +45,15 @@ def test_each_format_of_a_transcript(client, talk):
         True,
     )
     assert found.words[-1].end == pytest.approx(TIMES[-1][1], abs=0.2)
+    newer = client.audio.transcriptions.create(
+        file=talk, model="gpt-transcribe", keywords=["Old Library"], languages=["de", "en"]
+    )
+    assert ("Old Library" in newer.text, newer.languages[0].code) == (True, "en")
     *deltas, done = ask(stream=True)
     assert "".join(one.delta for one in deltas) == done.text == found.text
 
 
+@pytest.mark.filterwarnings("ignore:deprecated")
 def test_translation(client):
     assert "the" in words(client.audio.translations.create(file=DATA / "german.opus", model="whisper-1").text)
 
@@ -68,7 +73,9 @@ def test_speech_is_sent_in_parts_and_openai_s_voices_differ(locked):
     with client.audio.speech.with_streaming_response.create(voice="nova", stream_format="sse", **asked) as response:
         kinds = [line.split('"')[3] for line in response.iter_lines() if line]
     assert (kinds.count("speech.audio.delta") > 3, kinds[-1]) == (True, "speech.audio.done")
-    nova, own, alloy = (client.audio.speech.create(voice=one, **asked).content for one in ("nova", "F2", "alloy"))
+    nova, own, alloy = (
+        client.audio.speech.create(voice=one, **asked).content for one in ("nova", {"id": "F2"}, "alloy")
+    )
     assert nova == own != alloy
 
 

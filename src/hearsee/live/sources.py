@@ -50,7 +50,7 @@ def open_source(name: str | None, raw_rate: int, stack: ExitStack) -> Source:
     ):
         from hearsee.media.audio import AudioReader
 
-        return Source(SAMPLE_RATE, _paced(iter(stack.enter_context(AudioReader(name, SAMPLE_RATE)))), Path(name))
+        return Source(SAMPLE_RATE, paced(iter(stack.enter_context(AudioReader(name, SAMPLE_RATE)))), Path(name))
     return Source(*recording(find_microphone(name), _BLOCK))
 
 
@@ -75,7 +75,7 @@ def _raw(descriptor: int) -> Iterator[Floats]:
         content = os.read(descriptor, 1 << 16)
 
 
-def _paced(blocks: Iterator[Floats]) -> Iterator[Floats]:
+def paced(blocks: Iterator[Floats]) -> Iterator[Floats]:
     due, size = time.monotonic(), round(_BLOCK * SAMPLE_RATE)
     for block in blocks:
         for first in range(0, len(block), size):

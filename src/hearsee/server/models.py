@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -12,8 +13,9 @@ from hearsee.errors import HearseeError, ModelError
 from hearsee.server.errors import ApiError
 from hearsee.server.options import ServerOptions
 
+_DATE = r"-\d{4}-\d\d-\d\d$"  # that OpenAI gives a snapshot
 _OPENAI_NAMES = {
-    "stt": ("whisper-1", "gpt-4o-transcribe", "gpt-4o-mini-transcribe"),
+    "stt": ("whisper-1", "gpt-transcribe", "gpt-4o-transcribe", "gpt-4o-mini-transcribe"),
     "tts": ("tts-1", "tts-1-hd", "gpt-4o-mini-tts"),
 }
 
@@ -30,7 +32,7 @@ class Models:
 
     async def get(self, task: str, name: str | None = None) -> Any:
         """It waits while the model loads. `name` is the client's, and only ever compared."""
-        if name is not None and name not in (names := self._names(task)):
+        if name is not None and not {name, re.sub(_DATE, "", name)} & set(names := self._names(task)):
             raise ApiError(
                 404,
                 f"this server has no model {name[:99]!r}; take {' or '.join(names[:2])}",

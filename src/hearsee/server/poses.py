@@ -22,7 +22,7 @@ router = APIRouter()
 
 class Asked(BaseModel):
     file: UploadFile = Field(description="A photo.")
-    model: str | None = None
+    model: str | None = Field(None, description="One of the names in /v1/models.")
     response_format: Literal["json", "csv", "coco", "jpeg"] = Field("json", description="jpeg has the skeletons drawn.")
     threshold: float = field_for(EstimateOptions, "threshold")
     iou: float = field_for(EstimateOptions, "iou")

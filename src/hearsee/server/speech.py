@@ -27,10 +27,14 @@ _VOICES = {  # OpenAI's names, each with a woman's or a man's voice
 }
 
 
+class VoiceId(BaseModel):
+    id: str
+
+
 class Asked(BaseModel):
     input: str = Field(description=f"Up to {MOST_CHARACTERS:,} characters.")
-    model: str | None = None
-    voice: str | None = Field(None, description="One of OpenAI's names, or of the model's own.")
+    model: str | None = Field(None, description="One of the names in /v1/models.")
+    voice: str | VoiceId | None = Field(None, description="One of OpenAI's names, or of the model's own.")
     response_format: Literal["mp3", "opus", "aac", "flac", "wav", "pcm"] = "mp3"
     speed: float = Field(1, description="From 0.25 to 4.")
     stream_format: Literal["audio", "sse"] = "audio"
@@ -47,7 +51,10 @@ async def speak(asked: Asked, request: Request, service: Shared) -> Response:
     if "<" in asked.input and sum(one.pause or 0 for one in sentences_in([asked.input], None)) > MOST_PAUSES:
         raise ApiError(413, f"the pauses in the text are over the limit of {MOST_PAUSES} s in all", "input")
     speaker: Speaker = await service.models.get("tts", asked.model)
-    voice, speed = _voice(asked.voice, speaker.voices), None if asked.speed == 1 else asked.speed
+    voice, speed = (
+        _voice(asked.voice.id if isinstance(asked.voice, VoiceId) else asked.voice, speaker.voices),
+        None if asked.speed == 1 else asked.speed,
+    )
     chunks = speaker.stream(asked.input, voice=voice, speed=speed, language=asked.language or None, seed=asked.seed)
 
     def parts(_: Check) -> Iterator[bytes]:

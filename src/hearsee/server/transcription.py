@@ -25,14 +25,15 @@ router = APIRouter()
 
 class Asked(BaseModel):
     file: UploadFile = Field(description="Audio or video in any format.")
-    model: str | None = None
+    model: str | None = Field(None, description="One of the names in /v1/models.")
     language: str | None = field_for(TranscribeOptions, "language")
     prompt: str | None = field_for(TranscribeOptions, "prompt", max_length=10 * MOST_CHARACTERS)
     response_format: Literal["json", "text", "srt", "vtt", "verbose_json"] = "json"
     temperature: float = Field(0, ge=0, le=1, description="Ignored: it rises by itself where the text looks wrong.")
     granularities: list[Literal["word", "segment"]] = Field([], alias="timestamp_granularities[]")
     stream: bool = Field(False, description="Send the text as events, segment by segment.")
-    hotwords: str | None = field_for(TranscribeOptions, "hotwords", max_length=MOST_CHARACTERS)
+    languages: list[str] = Field([], alias="languages[]", description="Those to choose from.")
+    keywords: list[str] = Field([], alias="keywords[]", description="Names and terms to expect throughout.")
     beams: int = field_for(TranscribeOptions, "beams")
     subtitles: bool = Field(False, description="Add the SRT and VTT files to verbose_json.")
 
@@ -55,12 +56,13 @@ async def translate(
 
 async def _answer(asked: Asked, request: Request, service: Service, *, translate: bool) -> Response:
     transcriber: Transcriber = await service.models.get("stt", asked.model)
-    options = {
-        "language": asked.language or None,
+    options: dict[str, Any] = {
+        "language": asked.language or asked.languages,
+        "hotwords": asked.keywords,
         "translate": translate,
-        **asked.model_dump(include={"prompt", "hotwords", "beams"}),
     }
-    transcriber.settings(options := options | {"words": "word" in asked.granularities or None})
+    options |= {"prompt": asked.prompt, "beams": asked.beams, "words": "word" in asked.granularities or None}
+    transcriber.settings(options)
     limit = 3600 * service.options.max_hours
 
     def within_limit(seconds: float | None) -> None:
@@ -104,6 +106,7 @@ def _response(transcript: Transcript, asked: Asked, translate: bool) -> Response
         "text": transcript.text,
         "usage": {"type": "duration", "seconds": round(transcript.duration)},
     }
+    content["languages"] = [{"code": one} for one in dict.fromkeys(each.language for each in transcript.segments)]
     if asked.response_format == "verbose_json":
         code = "en" if translate else (transcript.language or "").replace("jw", "jv")
         content |= {"task": "translate" if translate else "transcribe", "duration": transcript.duration}

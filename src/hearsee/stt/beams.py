@@ -1,4 +1,4 @@
-"""Beam search on one window. Beams that fall far behind are dropped, so most steps feed only one or two."""
+"""Beam search on one window. Beams that fall far behind, or rejoin a better one, are dropped, so steps feed few."""
 
 from collections.abc import Callable
 
@@ -7,6 +7,7 @@ from hearsee.stt.whisper.model import Batch
 from hearsee.stt.whisper.scores import Scores
 
 _BEHIND = 3.0  # nats; wider costs steps and finds no better text
+_REJOINED = 4  # last tokens that two beams share, after which they go on alike and the lesser cannot catch up
 
 
 def beam_search(batch: Batch, draft: Draft, scores: Scores, width: int, check: Callable[[], None]) -> Draft:
@@ -24,7 +25,7 @@ def beam_search(batch: Batch, draft: Draft, scores: Scores, width: int, check: C
             child = live[row][0].followed_by(choice)
             if child.ended or child.loops or batch.length(row) == child.spec.max_tokens:
                 done.append(child)
-            else:
+            elif all(one.tokens[-_REJOINED:] != child.tokens[-_REJOINED:] for _, one in going):
                 going.append((row, child))
         if not going or len(done) >= width:
             return max(done, key=lambda one: (not one.loops, one.log_prob / (len(one.tokens) + 1)))

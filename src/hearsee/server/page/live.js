@@ -18,9 +18,9 @@ export function setUpLive(panel) {
 
   async function start() {
     if (!navigator.mediaDevices) throw new Error("Browsers give a microphone only to pages on localhost or HTTPS.");
-    const microphone = await navigator.mediaDevices.getUserMedia({ audio: { noiseSuppression: false } });
     const context = new AudioContext();
     await context.audioWorklet.addModule("/page/capture.js");
+    const microphone = await navigator.mediaDevices.getUserMedia({ audio: { noiseSuppression: false } });
     const query = new URLSearchParams({
       sample_rate: context.sampleRate,
       language: panel.find("[name=language]").value,
@@ -29,7 +29,11 @@ export function setUpLive(panel) {
     const key = [...new TextEncoder().encode(apiKey())].map((byte) => byte.toString(16).padStart(2, "0")).join("");
     const socket = new WebSocket(`${location.origin.replace("http", "ws")}/v1/listen?${query}`, ["hearsee", `key.${key}`]);
     const capture = new AudioWorkletNode(context, "capture", { channelCount: 1, channelCountMode: "explicit", numberOfOutputs: 0 });
-    capture.port.onmessage = ({ data }) => socket.readyState === WebSocket.OPEN && socket.send(data);
+    const unsent = []; // the first words may come before the socket is open
+    capture.port.onmessage = ({ data }) => {
+      unsent.push(data);
+      if (socket.readyState === WebSocket.OPEN) unsent.splice(0).forEach((block) => socket.send(block));
+    };
     context.createMediaStreamSource(microphone).connect(capture);
 
     const end = () => {
