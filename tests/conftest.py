@@ -17,8 +17,9 @@ os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache(tmp_path_factory):
     """Tests compile afresh, and leave the user's compiled models alone. Downloads are shared."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("HEARSEE_CACHE", str(tmp_path_factory.mktemp("cache")))
+    run = tmp_path_factory.getbasetemp()
+    with pytest.MonkeyPatch.context() as patch:  # the workers of one run share it
+        patch.setenv("HEARSEE_CACHE", str((run.parent if "PYTEST_XDIST_WORKER" in os.environ else run) / "cache"))
         yield
 
 

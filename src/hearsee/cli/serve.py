@@ -2,7 +2,6 @@
 
 import os
 import sys
-from contextlib import suppress
 from importlib.util import find_spec
 from typing import Any
 
@@ -23,5 +22,4 @@ def serve(**flags: Any) -> None:
         raise OptionError('serving needs the server extra: pip install ".[server]"')
     from hearsee.server import app
 
-    with suppress(KeyboardInterrupt):
-        app.serve(options, lambda text: print(f"hearsee: {printable(text)}", file=sys.stderr, flush=True))
+    app.serve(options, lambda text: print(f"hearsee: {printable(text)}", file=sys.stderr, flush=True))

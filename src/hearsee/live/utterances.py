@@ -12,7 +12,7 @@ from hearsee.stt.windows import Window
 # Lengths are in frames of 10 ms.
 _LEAD_IN, _LEAD_OUT = 30, 20  # around the speech, for soft sounds that detection misses
 LONGEST = 1400  # speech without a pause is then cut; longer lines give slower drafts
-_LOOK, _IDLE_LOOK = 4, 20  # between looks for speech; each takes about a millisecond
+_LOOK, _IDLE_LOOK = 3, 24  # between looks for speech; each takes about a millisecond
 _UNCONFIRMED = 15  # at the end of what the encoder has heard, where a word may be just beginning
 _CENTRING = 2 * SAMPLE_RATE  # samples over which a DC offset is followed
 
@@ -23,6 +23,8 @@ class Utterances:
     def __init__(self, mel_bins: int, wait: int) -> None:
         self._mel, self._wait = MelStream(mel_bins), wait
         self._centre, self._heard = 0.0, 0
+        self._unseen: list[Floats] = []
+        self._is_open = False  # whether there was speech at the last look
         self._sound = Window(0, np.zeros((mel_bins, 0), np.float32), np.zeros(0, bool), np.zeros(0, np.float32))
         self._allowed: Flags = np.zeros(0, bool)  # false where the encoder finds no speech, and in what is final
         self._done = self._looked = 0  # frames of the stream: up to which all is final; for which detection has run
@@ -32,6 +34,11 @@ class Utterances:
         return self._sound.end
 
     def add(self, samples: Floats) -> None:
+        self._unseen.append(samples)
+        if sum(map(len, self._unseen)) >= HOP * (_LOOK if self._is_open else _IDLE_LOOK):
+            self.look()
+
+    def _take_in(self, samples: Floats) -> None:
         self._heard += len(samples)
         self._centre += (float(samples.mean()) - self._centre) * min(len(samples) / min(self._heard, _CENTRING), 1)
         samples = samples - np.float32(self._centre)
@@ -40,21 +47,25 @@ class Utterances:
         joined = np.concatenate([old.power, power], axis=1), np.pad(old.speech, (0, power.shape[1]))
         self._sound = Window(old.start, *joined, np.concatenate([old.samples, samples]))
         self._allowed = np.pad(self._allowed, (0, power.shape[1]), constant_values=True)
-        if self.now - self._looked >= (_LOOK if self._speech().any() else _IDLE_LOOK):
-            self.look()
 
     def look(self) -> None:
         """Detect speech again wherever new sound may change the result."""
+        if any(map(len, self._unseen)):
+            self._take_in(np.concatenate(self._unseen))
+        self._unseen = []
         sound = self._sound
         first = max(self._looked - sound.start - CONTEXT // 2, 0)
         if self.now > self._looked:
             sound.speech[first:] = detect(sound.power[:, (edge := max(first - CONTEXT, 0)) :])[first - edge :]
         self._looked = self.now
-        if not self._speech().any():
+        self._is_open = bool(self._speech().any())
+        if not self._is_open:
             self._forget(self.now - CONTEXT)
 
     def current(self) -> tuple[Window, int] | None:
         """The first utterance so far, and the frames of silence after it."""
+        if not self._is_open:
+            return None
         runs, start = spans(self._speech()) + self._sound.start, self._sound.start
         if not len(runs):
             return None

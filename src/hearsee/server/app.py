@@ -1,7 +1,9 @@
 """Puts the routes together, and serves them."""
 
+import os
 import socket
 from collections.abc import Callable
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -92,4 +94,7 @@ def serve(options: ServerOptions, log: Callable[[str], None]) -> None:
     config = uvicorn.Config(make_app(service), timeout_graceful_shutdown=_GRACE, server_header=False, **settings)
     log(f"serving at http://{f'[{options.host}]' if is_six else options.host}:{listener.getsockname()[1]}/")
     service.models.start()
-    uvicorn.Server(config).run([listener])
+    with suppress(KeyboardInterrupt):
+        uvicorn.Server(config).run([listener])
+    if "loading" in service.models.states().values():
+        os._exit(0)  # a download would hold the exit up, and the runtime aborts if Python ends under it
