@@ -8,6 +8,7 @@ import numpy as np
 import psutil
 from corpus import RATE, word_error_rate, workloads
 from engines import converted
+from faster_whisper import WhisperModel
 from report import Targets, table
 from word_times import aligned
 
@@ -19,18 +20,16 @@ from hearsee.live.sources import Source, paced
 PAUSE, WAIT = 1.5, 0.5  # seconds between clips; the default silence that ends a line
 
 
-class Peer(hearsee.Listener):
+def with_peer(listener, size, threads):
     """The same detection, drafts and early final pass, with faster-whisper int8 as the recogniser."""
+    model = WhisperModel(converted("ct2", size), device="cpu", compute_type="int8", cpu_threads=threads)
 
-    def __init__(self, stt, size, threads):
-        from faster_whisper import WhisperModel
-
-        super().__init__(stt)
-        self.model = WhisperModel(converted("ct2", size), device="cpu", compute_type="int8", cpu_threads=threads)
-
-    def _heard(self, window, *, is_over):
-        text = "".join(one.text for one in self.model.transcribe(window.samples, language="en", beam_size=1)[0]).strip()
+    def heard(window, *, is_over):
+        text = "".join(one.text for one in model.transcribe(window.samples, language="en", beam_size=1)[0]).strip()
         return [hearsee.Segment(window.start / 100, window.end / 100 - 0.2, text, "en")] if text else []
+
+    listener._hearing.heard = heard
+    return listener
 
 
 def hiss(seconds):
@@ -61,7 +60,10 @@ def in_real_time(listener, samples, times):
 
 def latency(stt, clips, arguments, targets):
     samples, times = conversation(clips, arguments.seconds)
-    ours, peer = hearsee.Listener(stt, language="en"), Peer(stt, arguments.model, arguments.threads)
+    ours, peer = (
+        hearsee.Listener(stt, language="en"),
+        with_peer(hearsee.Listener(stt), arguments.model, arguments.threads),
+    )
     runs = {name: in_real_time(one, samples, times) for name, one in {"hearsee": ours, "faster-whisper": peer}.items()}
     rows = [
         [name, f"{np.median(delays):.2f} s", f"{np.percentile(delays, 95):.2f} s", f"{drafts:.1f}", f"{load:.0%}"]

@@ -92,11 +92,11 @@ def write_media(path, channels, codec, rate=RATE, *, layout=None, start=0, video
 
 
 def model_of(transcriber):
-    return transcriber._placement.current()[0]
+    return transcriber.placed.placement.current()[0]
 
 
 def folder_of(transcriber):
-    return transcriber._placement.current()[1].folder
+    return transcriber.placed.placement.current()[1].folder
 
 
 def checkpoint(size="tiny"):

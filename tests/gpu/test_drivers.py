@@ -31,7 +31,7 @@ main()
 COUNTS = """
 import ctypes, sys, numpy, hearsee
 dispatches, held = (ctypes.c_long.in_dll(ctypes.CDLL(sys.argv[1]), name) for name in ("dispatches", "held"))
-model = hearsee.Transcriber("tiny", device="gpu:0")._placement.current()[0]
+model = hearsee.Transcriber("tiny", device="gpu:0").placed.placement.current()[0]
 with model.start([model.encode(numpy.ones((80, 100), "f"), model.short_context(100))]) as batch:
     batch.step([0])
     before = dispatches.value

@@ -68,7 +68,7 @@ def test_speech_without_a_pause_comes_in_lines_and_each_word_once(stt):
 
 def test_silence_and_noise_never_reach_the_model_and_take_no_memory(tiny, monkeypatch):
     listener, hiss = hearsee.Listener(tiny), noise(1, 0.05)
-    monkeypatch.setattr(tiny, "with_reviewer", None)
+    monkeypatch.setattr("hearsee.live.hearing.Hearing.heard", None)
     tracemalloc.start()
     assert not any(listener.feed(hiss) for _ in range(120))
     kept = tracemalloc.get_traced_memory()[0]

@@ -28,7 +28,8 @@ import hearsee
 from hearsee import MediaError, OptionError
 from hearsee.media.audio import list_tracks
 from hearsee.stt import alignment, review
-from hearsee.stt.decoding import Attempt, Request, decode
+from hearsee.stt.decoding import Attempt, decode
+from hearsee.stt.prompts import Request
 from hearsee.stt.rules import Draft
 from hearsee.stt.whisper.tokens import Tokens
 
@@ -153,9 +154,9 @@ def test_text_is_spelled_in_tokens_as_the_tokenizer_does(tiny):
         " 😀 x86-64",
     ]:
         assert model_of(tiny).vocabulary.encode(text) == theirs.encode(text, add_special_tokens=False).ids
-    assert max(model_of(tiny).vocabulary.encode("<|endoftext|>")) < tiny._spec.end
+    assert max(model_of(tiny).vocabulary.encode("<|endoftext|>")) < tiny.placed.spec.end
     usual = Tokens(checkpoint(), {}, model_of(tiny).vocabulary).usually_suppressed()
-    assert usual == tiny._spec.suppressed
+    assert usual == tiny.placed.spec.suppressed
 
 
 def test_offset_and_duration_keep_the_clock(tiny, tmp_path):

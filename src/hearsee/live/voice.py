@@ -14,6 +14,7 @@ from hearsee.errors import HearseeError, HearseeWarning, InputError
 from hearsee.live.captions import Caption
 from hearsee.media.arrays import Floats
 from hearsee.media.sound_devices import playing
+from hearsee.stt.segments import letters_of
 from hearsee.tts.speaker import Speaker
 
 _MOST_WAITING = 20  # lines
@@ -40,7 +41,7 @@ class Voice:
 
     def is_echo(self, caption: Caption) -> bool:
         """Whether a microphone has heard this voice, which would otherwise repeat itself for ever."""
-        since, heard, said = time.monotonic() - _ECHO_DELAY, _letters(caption.text), list(self._said)
+        since, heard, said = time.monotonic() - _ECHO_DELAY, letters_of(caption.text), list(self._said)
         if not said or said[-1][0] < since:
             return False
         recent = [letters for ended, letters in said if ended > since - (caption.end - caption.start)]
@@ -66,7 +67,7 @@ class Voice:
     def _run(self, play: Callable[[Floats], None]) -> None:
         while not self._error and (caption := self._lines.get()):
             language = self._language or caption.language
-            self._said.append(line := [float("inf"), _letters(caption.text)])
+            self._said.append(line := [float("inf"), letters_of(caption.text)])
             try:
                 known = language if language in self._speaker.languages else None
                 for chunk in self._speaker.stream(
@@ -80,7 +81,3 @@ class Voice:
             except HearseeError as error:
                 self._error = error
             line[0] = time.monotonic()
-
-
-def _letters(text: str) -> str:
-    return "".join(filter(str.isalnum, text.casefold()))

@@ -67,8 +67,10 @@ async def _failure(_: Request, error: Exception) -> Response:
 
 
 def make_app(service: Service) -> FastAPI:
-    # FastAPI's own pages for the documentation would load scripts from other hosts.
-    app = FastAPI(title="hearsee", version=version("hearsee"), docs_url=None, redoc_url=None)
+    # FastAPI's own pages for the docs would load scripts from other hosts, and its telemetry heeds the environment.
+    app = FastAPI(
+        title="hearsee", version=version("hearsee"), docs_url=None, redoc_url=None, telemetry={"auto_configure": False}
+    )
     app.state.service = service
     for routes in (transcription.router, speech.router, poses.router, listening.router, router):
         app.include_router(routes)

@@ -62,7 +62,7 @@ async def _answer(asked: Asked, request: Request, service: Service, *, translate
         "translate": translate,
     }
     options |= {"prompt": asked.prompt, "beams": asked.beams, "words": "word" in asked.granularities or None}
-    transcriber.settings(options)
+    TranscribeOptions(**options)  # so that a wrong one does not wait for its turn
     limit = 3600 * service.options.max_hours
 
     def within_limit(seconds: float | None) -> None:

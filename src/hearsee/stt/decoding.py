@@ -8,46 +8,17 @@ import numpy as np
 
 from hearsee.engine.profile import stage
 from hearsee.stt.beams import beam_search
+from hearsee.stt.languages import Piece, change_of_language, likeliest, odds_of_languages, spoken_pieces, yields_to
+from hearsee.stt.prompts import Lead, Request
 from hearsee.stt.rules import Draft
 from hearsee.stt.whisper.model import Batch, Encoded, Whisper
 from hearsee.stt.whisper.scores import Scores, log_sum_exp
 from hearsee.stt.whisper.spec import FRAMES_PER_POSITION, Spec
 from hearsee.stt.windows import LONGEST, Window
 
-_PIECE = (800, 250)  # the longest and shortest stretch, in frames, whose language is asked for alone
 _CLOSE = 1.0  # nats between two tokens that are both worth trying; wider costs more steps
-_DOUBTFUL = 0.8  # a detected language under this probability yields to the one before it...
-_POSSIBLE = 0.02  # ...if that has at least this
-_SURE_OF_PIECE = 0.8
-_LEAST_SPEECH = 150  # frames in such a stretch; music passes for English
 _SINK = 16  # frames at the end of the 30 s on which attention rests, whatever they hold
 _WORD = 35  # frames
-
-
-@dataclass(frozen=True)
-class Request:
-    """How the user wants a window decoded."""
-
-    translate: bool = False
-    beams: int = 1
-    languages: tuple[str, ...] = ()  # that may be detected; none means all
-    hotwords: tuple[int, ...] = ()
-    earlier: tuple[int, ...] = ()  # the text that came before
-
-    def prefix(self, spec: Spec) -> list[int]:
-        """The start of the hotwords and the end of what came before, in half of the decoder's positions at most."""
-        room = spec.max_tokens // 2 - 1
-        hotwords = self.hotwords[: max(room - len(self.earlier), room // 2)]
-        tokens = [*hotwords, *self.earlier[max(len(self.earlier) + len(hotwords) - room, 0) :]]
-        return [spec.earlier, *tokens] if tokens else []
-
-
-@dataclass(frozen=True)
-class Lead:
-    """Sound before a window that was encoded with it, at negative positions. Its text is known, and is fed."""
-
-    positions: int = 0
-    tokens: tuple[int, ...] = ()  # with their timestamps
 
 
 @dataclass
@@ -71,15 +42,6 @@ class Attempt:
     no_speech: float = 0.0  # the model's probability that the window holds no speech
     wordless: float = 0.0  # its probability of opening with a note such as [Music], which the rules forbid
     draft: Draft = field(init=False)
-
-
-def yields_to(odds: dict[str, float], usual: str | None) -> bool:
-    """Whether the language that was spoken before should be taken. A word or two is too little to tell by."""
-    return not is_sure(odds) and odds.get(str(usual), 0) > _POSSIBLE
-
-
-def is_sure(odds: dict[str, float]) -> bool:
-    return max(odds.values(), default=1) >= _DOUBTFUL
 
 
 def decode(model: Whisper, attempts: Sequence[Attempt], check: Callable[[], None] = lambda: None) -> None:
@@ -189,10 +151,10 @@ def _open(batch: Batch, model: Whisper, attempts: Sequence[Attempt]) -> list[Sco
     first = batch.step([spec.start] * len(attempts))
     for attempt, row, pieces in zip(attempts, first, piece_odds, strict=True):
         if attempt.language is None:
-            attempt.language_odds = _language_odds(row, spec, request)
+            attempt.language_odds = odds_of_languages(row, spec, request.languages)
             is_usual = yields_to(attempt.language_odds, attempt.usual_language)
-            attempt.language = str(attempt.usual_language) if is_usual else _likeliest(attempt.language_odds)
-            attempt.language_cut = _language_cut(attempt.language, pieces)
+            attempt.language = str(attempt.usual_language) if is_usual else likeliest(attempt.language_odds)
+            attempt.language_cut = change_of_language(attempt.language, pieces)
     _note_silence(spec, attempts, first)
     if prefix or lead:
         batch.restart()
@@ -210,20 +172,10 @@ def _last_words(window: Window) -> int:
     return int(spoken[-_WORD]) // FRAMES_PER_POSITION if len(spoken) >= _WORD else 0
 
 
-_Piece = tuple[int, dict[str, float]]  # its first frame, and the odds of each language
-
-
-def _spoken_pieces(window: Window) -> list[tuple[int, int]]:
-    pieces = [
-        (first, last) for first, last in window.pieces(*_PIECE) if window.speech[first:last].sum() >= _LEAST_SPEECH
-    ]
-    return pieces if len(pieces) > 1 else []
-
-
-def _listen_to_pieces(batch: Batch, spec: Spec, attempts: Sequence[Attempt]) -> list[list[_Piece]]:
+def _listen_to_pieces(batch: Batch, spec: Spec, attempts: Sequence[Attempt]) -> list[list[Piece]]:
     """The language of each few seconds. Each costs one decoder step, which sees only that part of the encoding."""
-    ranges = [[] if one.language or one.one_language else _spoken_pieces(one.window) for one in attempts]
-    found: list[list[_Piece]] = [[] for _ in attempts]
+    ranges = [[] if one.language or one.one_language else spoken_pieces(one.window) for one in attempts]
+    found: list[list[Piece]] = [[] for _ in attempts]
     for turn in range(max(map(len, ranges))):
         rows = [row for row, each in enumerate(ranges) if turn < len(each)]
         for row in rows:
@@ -233,26 +185,8 @@ def _listen_to_pieces(batch: Batch, spec: Spec, attempts: Sequence[Attempt]) -> 
             batch.show_only(row, (first <= frames) & (frames < last) | is_padding)
         scores = batch.step([spec.start] * len(attempts))
         for row in rows:
-            found[row].append((ranges[row][turn][0], _language_odds(scores[row], spec, attempts[row].request)))
+            found[row].append(
+                (ranges[row][turn][0], odds_of_languages(scores[row], spec, attempts[row].request.languages))
+            )
         batch.restart()
     return found
-
-
-def _language_cut(language: str, pieces: Sequence[_Piece]) -> int | None:
-    """A border of the first piece that is surely not in the window's language."""
-    for index, (_, odds) in enumerate(pieces):
-        if (other := _likeliest(odds)) != language and odds[other] > _SURE_OF_PIECE:
-            if index:
-                return pieces[index][0]
-            return next((first for first, later in pieces if _likeliest(later) != other), pieces[-1][0])
-    return None
-
-
-def _language_odds(scores: Scores, spec: Spec, request: Request) -> dict[str, float]:
-    codes = request.languages or tuple(spec.languages)
-    logits = scores.special[[spec.languages[code] - spec.end for code in codes]]
-    return dict(zip(codes, np.exp(logits - log_sum_exp(logits)).tolist(), strict=True))
-
-
-def _likeliest(odds: dict[str, float]) -> str:
-    return max(odds, key=odds.__getitem__)

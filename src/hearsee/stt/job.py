@@ -1,7 +1,7 @@
 """One recording on its way through the model: its windows going in, and its segments coming out."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +10,7 @@ from hearsee.errors import MediaError
 from hearsee.media.arrays import Floats
 from hearsee.stt.features import FRAME_RATE, HOP, mel_power
 from hearsee.stt.options import TranscribeOptions
+from hearsee.stt.prompts import tokens_of
 from hearsee.stt.recording import Audio, Recording
 from hearsee.stt.results import Transcript
 from hearsee.stt.segments import Segment
@@ -17,23 +18,6 @@ from hearsee.stt.speakers import Speakers
 from hearsee.stt.voice import mark_speech
 from hearsee.stt.whisper.model import Whisper
 from hearsee.stt.windows import Window, cut_windows
-
-_PROMPT_CHARACTERS = 4000  # more than can ever fit; a longer text is cut before it is spelled in tokens
-
-
-def tokens_of(text: str | None, encode: Callable[[str], list[int]]) -> tuple[int, ...]:
-    line = _line(text)[-_PROMPT_CHARACTERS:]
-    return tuple(encode(f" {line}")) if line else ()
-
-
-def hotword_tokens(hotwords: str | Sequence[str] | None, encode: Callable[[str], list[int]]) -> tuple[int, ...]:
-    """They end as a sentence does. Otherwise Whisper goes on from them in lower case, and makes more errors."""
-    line = _line(hotwords)[:_PROMPT_CHARACTERS].rstrip(",; ")
-    return tuple(encode(f" {line}{'.' * line[-1].isalnum()}")) if line else ()
-
-
-def _line(text: str | Sequence[str] | None) -> str:
-    return " ".join((text if isinstance(text, str) else ", ".join(text or ())).split())
 
 
 class Job:

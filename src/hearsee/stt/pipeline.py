@@ -10,8 +10,9 @@ from threading import Event, Semaphore
 import numpy as np
 
 from hearsee.engine.profile import stage
-from hearsee.stt.decoding import Attempt, is_sure, yields_to
+from hearsee.stt.decoding import Attempt
 from hearsee.stt.job import Job
+from hearsee.stt.languages import is_sure, yields_to
 from hearsee.stt.review import Reviewer
 from hearsee.stt.segments import Segment
 from hearsee.stt.windows import LONGEST, Window

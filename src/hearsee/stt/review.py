@@ -5,24 +5,24 @@ The first attempt is on the short context, in a batch. Then, in this order:
 2. A window without speech gives nothing.
 3. One that loops or is unsure is redone at full context. If it still loops it is cut up, which also gets a phrase
    right that really was said twenty times. If it is too short to cut, or still unsure, it is sampled.
-4. Speech that no cue covers, and a cue with too few words for its speech, are transcribed by themselves.
+4. One whose prompt has made it skip its opening is redone without that.
+5. Speech that no cue covers, and a cue with too few words for its speech, are transcribed by themselves.
 """
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
 
-import numpy as np
-
 from hearsee.stt.alignment import with_words
 from hearsee.stt.cues import Cue, read_cues, snap_to_speech
-from hearsee.stt.decoding import Attempt, Lead, Request, decode
+from hearsee.stt.decoding import Attempt, decode
 from hearsee.stt.features import FRAME_RATE
-from hearsee.stt.segments import Decoding, Segment
+from hearsee.stt.openings import with_its_opening
+from hearsee.stt.prompts import Request, Said, with_lead
+from hearsee.stt.segments import Decoding, Segment, letters_of
 from hearsee.stt.voice import confirm, spans
 from hearsee.stt.whisper.context import Context
 from hearsee.stt.whisper.model import Whisper, speech_scores
-from hearsee.stt.whisper.spec import FRAMES_PER_POSITION
 from hearsee.stt.windows import Window
 
 # Mean log-probabilities of tokens.
@@ -34,8 +34,6 @@ _SURE = -0.9  # of one token at the end of a draft
 
 _CLEARLY_SPEECH = 0.55  # a score of the listener that music and clatter seldom reach
 _TEMPERATURES = (0.2, 0.5, 0.8)  # sampled together, in one batch if the model has room
-_MATCHED = 3  # tokens at the start of a window that are decoded without its prompt too
-_SHARED, _LOST = 6, 4  # letters: from which two texts are in step; that one lacks before that place
 _MOST_RESCUES = 3  # passes within passes
 
 # Frames.
@@ -45,9 +43,6 @@ _SKIPPED_SPEECH = 80  # uncovered speech that is worth another pass
 _LONG_GAP = 300  # a cue must not stay up through this much without speech
 _SPARSE = 42  # speech for each token; ordinary talk has 15 to 35
 _SHORTEST_SPARSE = 300
-
-
-Said = tuple[Window, Sequence[int]]  # with its text tokens
 
 
 @dataclass(frozen=True)
@@ -64,7 +59,7 @@ class Reviewer:
     ) -> Attempt:
         """Encode a window after what was just `said`. The attempt marks only speech that the encoder confirms."""
         self.check()
-        whole, lead = _with_lead(window, said, self.model.spec.first_timestamp)
+        whole, lead = with_lead(window, said, self.model.spec.first_timestamp)
         context = Context.full() if self.reference else self.model.short_context(len(whole))
         encoded = self.model.encode_window(whole, context)
         encoded["cross_positions"] = encoded["cross_positions"] - lead.positions
@@ -120,7 +115,7 @@ class Reviewer:
             decode(self.model, [again], self.check)
             attempt = max(again, attempt, key=_merit)
         if attempt.request.earlier or attempt.request.hotwords:
-            attempt = self._with_its_opening(attempt)
+            attempt = with_its_opening(self.model, attempt, self.check)
         if attempt.draft.loops and _can_halve(window):
             pieces = window.pieces(min(_LOOP_PIECE, len(window) - 1), _SHORTEST_HALF)
             return self._in_pieces(window, pieces, language, rescues)
@@ -146,33 +141,6 @@ class Reviewer:
         done = len(window) if draft.ended or draft.loops else cues[-1].last
         rest = self.transcribe(window.part(done, len(window)), language, rescues)
         return self._cover(window.part(0, done), attempt, cues, rescues) + rest
-
-    def _with_its_opening(self, attempt: Attempt) -> Attempt:
-        """Whisper takes its prompt for what has been said. If it hears those words, it skips all up to their end."""
-
-        def letters(one: Attempt) -> str:
-            return _letters(self.model.vocabulary.utf8(one.draft.tokens).decode(errors="ignore"))
-
-        if (found := letters(attempt)).startswith(letters(self._unprompted(attempt, 1 + _MATCHED))):
-            return attempt
-        plain = self._unprompted(attempt)
-        blocks = SequenceMatcher(None, letters(plain), found, autojunk=False).get_matching_blocks()
-        shared = next((one for one in blocks if one.size >= _SHARED), blocks[-1])
-        return plain if shared.a - shared.b >= _LOST and not plain.draft.loops else attempt
-
-    def _unprompted(self, attempt: Attempt, most_tokens: int | None = None) -> Attempt:
-        request = replace(attempt.request, hotwords=(), earlier=(), beams=1 if most_tokens else attempt.request.beams)
-        plain = Attempt(
-            attempt.window,
-            attempt.encoded,
-            attempt.language,
-            look_ahead=attempt.look_ahead,
-            request=request,
-            lead=attempt.lead,
-            most_tokens=most_tokens,
-        )
-        decode(self.model, [plain], self.check)
-        return plain
 
     def _in_two(self, window: Window, language: str | None, rescues: int, cut: int | None = None) -> list[Segment]:
         if cut is None:
@@ -210,21 +178,7 @@ class Reviewer:
             found, enough = self._in_pieces(span, pieces, language, rescues), 1.25
         else:
             return []
-        return found if sum(len(_letters(one.text)) for one in found) >= enough * len(_letters(cue.text)) else []
-
-
-def _with_lead(window: Window, said: Sequence[Said], first_timestamp: int) -> tuple[Window, Lead]:
-    """The windows end to end. Whisper follows a voice far better once it has heard some of it."""
-    parts, tokens, steps = [], list[int](), 0
-    for one, text in said:
-        parts.append(one.part(0, len(one) // FRAMES_PER_POSITION * FRAMES_PER_POSITION))
-        tokens += [first_timestamp + steps, *text, first_timestamp + (steps := steps + len(one) // FRAMES_PER_POSITION)]
-    if not said:
-        return window, Lead()
-    power, speech = (
-        np.concatenate([getattr(one, name) for one in (*parts, window)], -1) for name in ("power", "speech")
-    )
-    return Window(window.start, power, speech), Lead(steps, tuple(tokens))
+        return found if sum(len(letters_of(one.text)) for one in found) >= enough * len(letters_of(cue.text)) else []
 
 
 def _segment(cue: Cue, attempt: Attempt) -> Segment:
@@ -268,14 +222,10 @@ def _is_invented(cue: Cue, window: Window) -> bool:
 
 def _repeats(segment: Segment, neighbours: Iterable[Cue]) -> bool:
     """Whether this is part of a neighbouring cue whose time was too short. All of that cue again is a real repeat."""
-    new = _letters(segment.text)
-    longer = (old for cue in neighbours if len(new) < 0.9 * len(old := _letters(cue.text)))
+    new = letters_of(segment.text)
+    longer = (old for cue in neighbours if len(new) < 0.9 * len(old := letters_of(cue.text)))
     matchers = (SequenceMatcher(None, new, old, autojunk=False) for old in longer)
     return any(
         sum(block.size for block in matcher.get_matching_blocks() if block.size > 2) >= 0.7 * len(new)
         for matcher in matchers
     )
-
-
-def _letters(text: str) -> str:
-    return "".join(filter(str.isalnum, text.casefold()))

@@ -53,3 +53,7 @@ class Segment:
 
 def space_between(before: str, after: str) -> str:
     return "" if UNSPACED.match(before.rstrip(",.!?")[-1:]) and UNSPACED.match(after) else " "
+
+
+def letters_of(text: str) -> str:
+    return "".join(filter(str.isalnum, text.casefold()))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from hearsee.batch.work import Item, Progress
 from hearsee.errors import MediaError
@@ -32,7 +33,8 @@ class Transcription:
         )
 
     def run(self, model: Transcriber, items: Sequence[Item], progress: Progress) -> Iterator[MediaError | None]:
-        results = model.stream_many([one.source for one in items], progress=progress, **asdict(self.settings))
+        sources, settings = [one.source for one in items], {"progress": progress, **asdict(self.settings)}
+        results = model.stream_many(sources, **settings) if sources[1:] else [_alone(model, sources[0], settings)]
         for item, result in zip(items, results, strict=True):
             try:
                 if isinstance(result, MediaError):
@@ -45,3 +47,11 @@ class Transcription:
             if self.show:
                 self.show(item.source, result)
             yield None
+
+
+def _alone(model: Transcriber, source: str, settings: dict[str, Any]) -> Transcript | MediaError:
+    """One short file is done sooner on all cores than in a batch, which gives each core its own."""
+    try:
+        return model.transcribe(source, **settings)
+    except MediaError as error:
+        return error
