@@ -50,7 +50,7 @@ def open_container(source: Source, stack: ExitStack, expected: str = "audio or v
             raise MediaError(f"{name}: is empty")
         is_cut_short = seekable and _is_cut_short(file, head)
         readable = _Unnamed(file, name) if seekable else _from_pipe(file, head, stack)
-        container = stack.enter_context(av.open(readable, "r", container_options=_SETTINGS, metadata_errors="ignore"))
+        container = stack.enter_context(av.open(readable, "r", container_options=_SETTINGS))
     except InterruptedReadError:
         raise KeyboardInterrupt from None
     except av.FFmpegError as error:
