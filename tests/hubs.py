@@ -34,7 +34,10 @@ class Hub(BaseHTTPRequestHandler):
         self.send_header(*("X-Repo-Commit", commit) if found else ("X-Error-Code", "RevisionNotFound"))
         self.send_header("ETag", hashlib.sha1(body).hexdigest())
         self.end_headers()
-        if self.command == "GET":
+        if self.command == "GET" and name == self.server.stalled:
+            self.server.has_stalled.set()
+            self.rfile.read(1)  # until the client leaves
+        elif self.command == "GET":
             self.wfile.write(body)
 
     def do_HEAD(self):
@@ -49,10 +52,12 @@ def hub(tmp_path, empty_cache):
     """A local hub, and a function that runs Python against it. Fill its `revisions` with (commit, files) pairs."""
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
         server.requests, server.revisions, server.repository = [], {}, "acme/voice"
+        server.stalled, server.has_stalled = None, threading.Event()
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         places = {"HF_HOME": str(tmp_path / "hf"), "HF_HUB_CACHE": str(tmp_path / "hf" / "hub")}
         environment = os.environ | places | {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}"}
         environment["HF_HUB_ETAG_TIMEOUT"] = "10"
+        server.environment = environment
         server.python = lambda *arguments, check=True: subprocess.run(
             [sys.executable, *arguments], env=environment, capture_output=True, text=True, check=check
         )

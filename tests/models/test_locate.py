@@ -1,9 +1,15 @@
 import json
+import signal
+import subprocess
+import sys
 
 import pytest
+from services import eventually
+from support import DATA
 
 from hearsee import ModelError
-from hearsee.models.locate import locate
+from hearsee.models.locate import Download, locate
+from hearsee.models.stored import StoredModel
 from hearsee.stt.whisper.sources import HUB_IDS, choose_files
 
 COMMIT = "a" * 40
@@ -73,3 +79,29 @@ def test_a_mistyped_size_lists_the_sizes():
 def test_an_incomplete_checkpoint_names_what_it_lacks(names, cause):
     with pytest.raises(ModelError, match=cause):
         choose_files(names, "folder")
+
+
+def test_content_that_another_repository_shares_is_not_removed(tmp_path):
+    (store := tmp_path / "blobs" / "ab").mkdir(parents=True)
+    (store / "content").write_bytes(b"weights")
+    models = []
+    for name in ("first", "second"):
+        blobs, snapshot = (tmp_path / f"models--acme--{name}" / one for one in ("blobs", f"snapshots/{COMMIT}"))
+        blobs.mkdir(parents=True), snapshot.mkdir(parents=True), (note := tmp_path / f"{name}.json").touch()
+        (blobs / "etag").symlink_to(store / "content")
+        (snapshot / "model").symlink_to(blobs / "etag")
+        models.append(StoredModel(name, {note: Download(name, str(snapshot), ["model"], None)}))
+    models[0].remove()
+    assert (snapshot / "model").read_bytes() == b"weights"
+    models[1].remove()
+    assert [path for path in tmp_path.rglob("*") if not path.is_dir()] == []
+
+
+def test_ctrl_c_ends_a_download_and_leaves_no_part_of_it(hub, tmp_path):
+    hub.stalled = "model.safetensors"
+    command = [sys.executable, "-m", "hearsee", "transcribe", DATA / "german.opus", "-m", "acme/voice"]
+    with subprocess.Popen(command, env=hub.environment) as run:
+        eventually(lambda: hub.has_stalled.is_set() and any(tmp_path.rglob("*.incomplete")))
+        run.send_signal(signal.SIGINT)
+        assert run.wait(10) == 130
+    assert list(tmp_path.rglob("*.incomplete")) == []

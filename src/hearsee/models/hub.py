@@ -1,6 +1,6 @@
 """Downloads from the Hugging Face hub. Nothing else in hearsee uses the network."""
 
-import glob
+import errno
 import os
 import re
 import sys
@@ -15,8 +15,10 @@ if TYPE_CHECKING:
     from hearsee.models.locate import Chooser
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+os.environ.setdefault("HF_HUB_DISABLE_SYMLINKS_WARNING", "1")  # on Windows, copies serve as well
 
-from huggingface_hub import HfApi, constants, errors, snapshot_download, try_to_load_from_cache
+from huggingface_hub import HfApi, constants, errors, hf_hub_download, try_to_load_from_cache
+from huggingface_hub.file_download import repo_folder_name
 from huggingface_hub.utils.tqdm import tqdm
 
 constants.HF_HUB_DISABLE_TELEMETRY = True  # covers a program that imported the client before hearsee
@@ -55,24 +57,25 @@ class Snapshot:
         self.license: str | None = None
         with _explained(hub_id):
             about = HfApi().model_info(hub_id, revision=revision)
-        self._commit, self.names = about.sha, [file.rfilename for file in about.siblings or []]
+        self._commit, self.names = str(about.sha), [file.rfilename for file in about.siblings or []]
 
     def fetch(self, names: list[str]) -> Path:
-        """The folder that then holds them."""
-        patterns = [glob.escape(name) for name in [*names, _CARD]]
+        """The folder that then holds them. They come one by one, since Ctrl-C would not stop a pool of threads."""
         with _explained(self._hub_id):
-            found = snapshot_download(
-                self._hub_id, revision=self._commit, allow_patterns=patterns, tqdm_class=_TerminalBar
-            )
-        self.license = _license(Path(found))
-        return Path(found)
+            for name in [*names, *[_CARD] * (_CARD in self.names)]:
+                hf_hub_download(self._hub_id, name, revision=self._commit, tqdm_class=_TerminalBar)
+        repository = repo_folder_name(repo_id=self._hub_id, repo_type="model")
+        folder = Path(constants.HF_HUB_CACHE, repository, "snapshots", self._commit).expanduser().resolve()
+        self.license = _license(folder)
+        return folder
 
 
 def _download(hub_id: str, choose: "Chooser") -> Path:
-    """By branch, so that the hub's cache records where it points and other programs find the files."""
-    wanted = [*choose(Snapshot(hub_id).names, hub_id), _CARD]
-    with _explained(hub_id):
-        return Path(snapshot_download(hub_id, allow_patterns=wanted, tqdm_class=_TerminalBar))
+    snapshot = Snapshot(hub_id)
+    folder = snapshot.fetch(names := choose(snapshot.names, hub_id))
+    with _explained(hub_id):  # by branch, so that the cache records where that points and other programs find the files
+        hf_hub_download(hub_id, names[0], tqdm_class=_TerminalBar)
+    return folder
 
 
 @contextmanager
@@ -90,6 +93,9 @@ def _explained(hub_id: str) -> Iterator[None]:
         status = error.response.status_code
         raise ModelError(f"{hub_id}: the hub refused with HTTP {status}; try again later, {advice}") from error
     except Exception as error:  # the client passes on whatever its HTTP library and the disk raise
+        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EROFS, errno.EACCES):
+            place = f"{constants.HF_HUB_CACHE}: {cause(error)}; set HF_HOME to a writable folder with room"
+            raise ModelError(f"{hub_id}: cannot be stored in {place}") from error
         raise ModelError(
             f"{hub_id}: is not cached, and the download failed ({cause(error)}); retry, {advice}"
         ) from error

@@ -27,6 +27,7 @@ class Download:
     folder: str  # a snapshot, named after its commit
     files: list[str]
     license: str | None
+    name: str = ""  # of one model, in a repository of many
 
     @property
     def paths(self) -> list[Path]:
@@ -79,17 +80,18 @@ def locate(model: str | os.PathLike[str], short_names: Mapping[str, str], choose
 
 
 def fetch_files(
-    hub_id: str, revision: str | None, choose: Callable[[Collection[str]], list[str]], choice: str = ""
+    hub_id: str, revision: str | None, choose: Callable[[Collection[str]], list[str]], name: str = ""
 ) -> tuple[Download, bool]:
     """The files that `choose` picks by name, all from one commit, and whether they have only now been downloaded."""
-    note = Download.note_path(hub_id, repr((revision, choice)))
+    note = Download.note_path(hub_id, repr((revision, name)))
     if download := Download.read(note):
         return download, False
     from hearsee.models.hub import Snapshot  # the hub client takes longer to import than a short job takes
 
     snapshot = Snapshot(hub_id, revision)
     folder = snapshot.fetch(files := choose(snapshot.names))
-    return Download(hub_id, str(folder), files, snapshot.license).noted(note), True
+    license = "its own; see its model card" if name else snapshot.license
+    return Download(hub_id, str(folder), files, license, name).noted(note), True
 
 
 def downloads() -> dict[Path, Download]:

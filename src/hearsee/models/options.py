@@ -8,8 +8,10 @@ from hearsee.errors import OptionError
 
 @dataclass(frozen=True)
 class VariantOptions(Options):
-    backend: str | None = option(None, "The bundle's backend to take.  [default: xnnpack, else vulkan]")
-    precision: str = option("auto", "The bundle's variant to take, such as fp32, fp16 or int8. auto prefers floats.")
+    backend: str | None = option(None, "The bundle's backend to take. Of several, xnnpack is the first choice.")
+    precision: str = option(
+        "auto", "The bundle's variant to take, such as fp32, fp16 or int8. Of several, floats come first."
+    )
     size: str | None = option(None, "The model size to take, if the bundle has several.")
     revision: str | None = option(None, "The tag, branch or commit of a bundle on the hub.  [default: main]")
 

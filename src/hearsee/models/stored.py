@@ -38,23 +38,30 @@ class StoredModel:
                 _remove_download(download)
                 note.unlink()
         except OSError as error:
-            raise ModelError(f"{error.filename}: cannot be removed: {cause(error)}") from error
+            raise ModelError(f"{self.name}: cannot be removed: {cause(error)}") from error
 
 
 def stored_models() -> list[StoredModel]:
     models: dict[str, StoredModel] = {}
     for note, download in downloads().items():
-        models.setdefault(download.hub_id, StoredModel(download.hub_id)).downloads[note] = download
+        name = download.name or download.hub_id
+        models.setdefault(name, StoredModel(name)).downloads[note] = download
     for entry in (entry for entry in entries() if entry.source):
         models.setdefault(entry.source, StoredModel(entry.source)).compiled.append(entry)
     return sorted(models.values(), key=lambda model: model.name)
 
 
 def _remove_download(download: Download) -> None:
-    """Files of the same repository that only other programs use stay, and so does content that they share."""
-    snapshots = Path(download.folder).parent
-    contents = {path.resolve() for path in download.paths}  # a snapshot holds links to them, where links work
+    """What other programs use stays: other files of the repository, and content that any other file shares.
+
+    A snapshot holds links to the repository's blobs, which may be links into a store of the whole cache.
+    """
+    repository = Path(download.folder).parents[1]
+    contents = {path.resolve() for path in download.paths}
     for path in download.paths:
         path.unlink(missing_ok=True)  # another variant of a bundle may have had it too
-    for content in contents - {path.resolve() for path in snapshots.rglob("*")}:
+    contents -= {path.resolve() for path in repository.glob("snapshots/**/*")}
+    for blob in [one for one in repository.glob("blobs/*") if one.resolve() in contents]:
+        blob.unlink()
+    for content in contents - {path.resolve() for path in repository.parent.glob("*--*/blobs/*")}:
         content.unlink(missing_ok=True)

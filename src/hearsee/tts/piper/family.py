@@ -68,7 +68,7 @@ def _located(name: str, revision: str | None) -> tuple[str, Path]:
                 )
             return [network, f"{network}.json"]
 
-        return _HUB_ID, fetch_files(_HUB_ID, revision, choose, name)[0].paths[0]
+        return name, fetch_files(_HUB_ID, revision, choose, name)[0].paths[0]
     path = Path(os.path.abspath(name))  # noqa: PTH100  (not resolved: the hub's cache is made of links)
     found = sorted(path.glob("*.onnx")) if path.is_dir() else [Path(str(path).removesuffix(".json"))]
     if len(found) != 1:

@@ -17,7 +17,7 @@ PARTS = ("duration_predictor", "text_encoder", "vector_estimator", "vocoder")
 
 _INDEXER, _SETTINGS, _VOICES = "unicode_indexer.json", "tts.json", "voice_styles"
 _REVISIONS = dict(zip(HUB_IDS.values(), ("724fb5abbf5502583fb520898d45929e62f02c0b", "v0.10.0"), strict=True))
-_LICENCE = "openrail"
+_LICENCE, _PIPER_VOICE = "openrail", "en_US-ljspeech-medium"
 
 
 @dataclass(frozen=True)
@@ -39,9 +39,13 @@ def find_files(name: str, options: VoiceModelOptions) -> Files:
     revision, folder = options.revision or _REVISIONS.get(name), Path(name)
     if not os.path.exists(name):  # noqa: PTH110  (Path's raises on a long name)
         if not is_hub_id(name):
-            known = ", ".join([*HUB_IDS, "a Piper voice such as en_US-ljspeech-medium"])
+            known = ", ".join([*HUB_IDS, f"a Piper voice such as {_PIPER_VOICE}"])
             raise ModelError(f"{name}: no such folder, and not a hub id (owner/name) or one of: {known}")
-        download, is_new = fetch_files(name, revision, _makers_files)
+        try:
+            download, is_new = fetch_files(name, revision, _makers_files)
+        except ModelError as error:
+            advice = f"-m FOLDER with its onnx and {_VOICES} folders, or a Piper voice: -m {_PIPER_VOICE}"
+            raise ModelError(f"{error} ({advice})") from error
         folder = Path(download.folder)
         if is_new and download.files:
             state_licence(name, download.license or _LICENCE)
