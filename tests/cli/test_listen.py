@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 import socket
 import subprocess
@@ -135,3 +136,14 @@ def test_a_mistake_is_one_line(tmp_path, arguments, content, cause):
         [*COMMAND, "--osc-mute-port", "0", *arguments], input=content, capture_output=True, cwd=tmp_path
     )
     assert (run.returncode, run.stderr.count(b"\n"), cause.encode() in run.stderr) == (1, 1, True)
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_ctrl_c_does_not_wait_for_an_idle_pipe(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    content = write_media(tmp_path / "a.wav", np.concatenate([VOICE, silence(9)]), "pcm_s16le").read_bytes()
+    with listening("--source", pipe) as process, pipe.open("wb") as writer:
+        writer.write(content[:-9000])
+        assert words(process.stdout.readline().decode()) == words(speech([1])[1])
+        process.send_signal(signal.SIGINT)
+        assert process.wait(20) == 0

@@ -1,6 +1,7 @@
 import threading
 import time
 import tracemalloc
+from contextlib import nullcontext
 from itertools import pairwise
 
 import numpy as np
@@ -10,6 +11,7 @@ from support import DATA, RATE, error_rate, noise, read, silence, speech, tune, 
 import hearsee
 from hearsee.live import backlog as backlogs
 from hearsee.live.session import captions_from
+from hearsee.live.voice import Voice
 from hearsee.media.effects import resampled
 
 VOICE, TEXT, TIMES = speech([1, 2, 3], pause=0.9)
@@ -138,3 +140,31 @@ def test_a_source_that_stalls_has_its_line_ended(tiny):
     line = next(one for one in captions_from(backlog, hearsee.Listener(tiny), print) if one.final)
     timer.cancel()
     assert (words(line.text), time.monotonic() - began < 19) == (words(speech([1])[1]), True)
+
+
+def test_sound_that_comes_in_bursts_is_not_cut_between_them(tiny, monkeypatch):
+    monkeypatch.setattr("hearsee.live.session._STALL", 0.5)
+    backlog, (audio, text, _) = backlogs.Backlog(RATE), speech([1])
+    backlog.add(audio[: 2 * RATE], can_wait=True)
+    listener = hearsee.Listener(tiny)
+    threading.Timer(1.8, lambda: (backlog.add(audio[2 * RATE :], can_wait=True), backlog.signal("end"))).start()
+    assert [words(one.text) for one in captions_from(backlog, listener, print) if one.final] == [words(text)]
+
+
+@pytest.mark.parametrize("seconds", [0.05, 0.1, 0.16])
+def test_a_clipped_syllable_is_not_made_into_a_phrase(stt, seconds):
+    listener = hearsee.Listener(stt, language="en")
+    finals(listener, speech([1])[0])
+    for start, _ in TIMES:
+        sliver = VOICE[round((start + 0.3) * RATE) :][: round(seconds * RATE)]
+        assert len(words(text_of(finals(listener, np.concatenate([silence(1), sliver]))))) <= 1
+
+
+def test_only_what_is_heard_while_the_voice_says_it_is_its_echo(tts, monkeypatch):
+    monkeypatch.setattr("hearsee.live.voice.playing", lambda *_: nullcontext(lambda samples: None))
+    voice = Voice(tts, None, "en", iter([10.0, 12.0]).__next__)
+    with voice.speaking(None):
+        voice.show(hearsee.Caption("I don't know the way.", True, 7, 9, "en"))
+    heard = [("I don't know the way", 10.1), ("I don't know the day", 10.1), ("No.", 11), ("I do know the way.", 13)]
+    echoes = [voice.is_echo(hearsee.Caption(text, True, start, start + 1.5, "en")) for text, start in heard]
+    assert echoes == [True, True, False, False]

@@ -22,7 +22,8 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from hearsee.media.audio_output import as_pcm
-from hearsee.server import turns
+from hearsee.server import guard, turns
+from hearsee.server.options import ServerOptions
 
 VOICE, TEXT, _ = speech([1, 2], pause=0.8)
 KEY = {"Authorization": "Bearer s3cret/+"}
@@ -59,6 +60,20 @@ def test_live_captions_over_a_websocket(address):
     assert words(" ".join(event["text"] for event in events if event["final"])) == words(TEXT.replace("boat", ""))
     with listening(address, "sample_rate=5") as one:
         assert "sample_rate" in json.loads(one.recv())["error"]["message"]
+    with listening(address, "sample_rate=abc") as one:
+        assert json.loads(one.recv())["error"]["param"] == "sample_rate"
+
+
+def test_a_file_that_is_cut_short_gives_its_text_and_says_so(address, tmp_path):
+    content = write_media(tmp_path / "a.wav", VOICE, "pcm_s16le").read_bytes()
+    whole, cut = (post(address, "audio/transcriptions", files={"file": one}) for one in (content, content[:-9000]))
+    assert ("X-Warning" in whole.headers, "cut short" in cut.headers["X-Warning"]) == (False, True)
+    assert words(cut.json()["text"]) == words(TEXT)
+
+
+def test_a_pause_alone_is_silence(address):
+    answer = post(address, "audio/speech", json={"input": "<pause 1s>", "response_format": "pcm"})
+    assert (len(answer.content), any(answer.content)) == (2 * 24_000, False)
 
 
 @pytest.mark.parametrize("headers", [{"Origin": "http://a.example"}, {"Origin": "null"}, {"Host": "a.example"}])
@@ -176,10 +191,10 @@ def test_a_long_job_lets_a_short_one_in_gives_way_to_live_sound_and_ends_when_it
             ended.set()
 
     async def scenario():
-        job = asyncio.create_task(shared.result(client := Client(), long))
+        job = asyncio.create_task(shared.result(client := Client(), long, is_long=True))
         while len(steps) < 5:
             await asyncio.sleep(0.01)
-        short = await shared.result(Client(), lambda check: stt.transcribe(VOICE, check=check).text)
+        short = await shared.result(Client(), lambda check: stt.transcribe(VOICE, check=check).text, is_long=False)
         with shared.urgently():
             time.sleep(0.1)
             before = len(steps)
@@ -191,3 +206,36 @@ def test_a_long_job_lets_a_short_one_in_gives_way_to_live_sound_and_ends_when_it
 
     assert run(scenario()) == (words(TEXT), 0, True, 499)
     assert ended.wait(10)
+
+
+def test_any_number_of_long_jobs_leave_room_for_a_short_one(monkeypatch):
+    monkeypatch.setattr(turns, "_TURN", 0.01)
+    shared, clients = turns.Turns(), [Client() for _ in range(6)]
+
+    def endless(check):
+        while True:
+            check()
+            time.sleep(0.001)
+
+    async def scenario():
+        jobs = [asyncio.create_task(shared.result(one, endless, is_long=True)) for one in clients]
+        await asyncio.sleep(0.1)
+        short = asyncio.create_task(shared.result(Client(), lambda _: "done", is_long=False))
+        finished, _ = await asyncio.wait([short], timeout=20)
+        for one in clients:
+            one.gone.set()
+        await asyncio.gather(*jobs, return_exceptions=True)
+        return [one.result() for one in finished]
+
+    assert run(scenario()) == ["done"]
+
+
+def test_an_upload_that_stalls_is_given_up(monkeypatch):
+    monkeypatch.setattr(guard, "MOST_SILENCE", 0.05)
+    scope = {"type": "http", "method": "POST", "path": "/v1/pose", "headers": [(b"host", b"localhost")]}
+
+    async def scenario():
+        reading = guard.Guard(lambda scope, receive, send: receive(), ServerOptions())(scope, Client().receive, None)
+        return (await asyncio.gather(asyncio.wait_for(reading, 20), return_exceptions=True))[0]
+
+    assert run(scenario()).status_code == 408

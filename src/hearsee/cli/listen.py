@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import asdict, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -23,6 +23,10 @@ from hearsee.media.output import check_outputs
 from hearsee.stt.options import WhisperOptions
 from hearsee.stt.segments import UNSPACED
 
+if TYPE_CHECKING:
+    from hearsee.live.backlog import Backlog
+
+_LONG_WAIT = 10  # seconds of sound
 _SOURCE_HELP = (
     "A part of a device's name, loopback, a file, or - for raw 16-bit mono samples.  [default: the microphone]"
 )
@@ -58,7 +62,7 @@ def listen(model: str, source: str | None, format: str, **flags: Any) -> None:
     with ExitStack() as stack:
         # All is opened first, so that a mistake does not wait for a download.
         sound, loudspeaker = (
-            open_source(source, settings.sample_rate, stack),
+            open_source(source, settings.sample_rate),
             named.speak and find_loudspeaker(named.speak_to),
         )
         read = [one for one in (sound.file, flags["replacements"], model) if one is not None]
@@ -74,16 +78,18 @@ def listen(model: str, source: str | None, format: str, **flags: Any) -> None:
                 from hearsee.tts.speaker import Speaker
 
                 speaker = Speaker(named.speak_model, notify=line.begin, device=engine.device, threads=engine.threads)
-                voice = Voice(speaker, named.voice, "en" if settings.translate else None)
+                voice = Voice(speaker, named.voice, "en" if settings.translate else None, lambda: backlog.added)
                 stack.enter_context(voice.speaking(loudspeaker))
                 sinks.append(voice.show)
         if source != "-" and sys.stdin and sys.stdin.isatty():
             _say("listening; Enter pauses and resumes, and Ctrl-C ends")
             threading.Thread(target=_follow_keys, args=[backlog.signal], daemon=True).start()
-        with stop_requests(lambda: backlog.signal("end")):
+        with stop_requests(lambda: _finish(backlog)):
             sound.start(backlog)
             for caption in captions_from(backlog, listener, lambda text: warnings.warn(text, HearseeWarning, 1)):
                 is_echo = voice and sound.file is None and voice.is_echo(caption)
+                if is_echo and caption.final:
+                    _say(f"left out as the voice's echo: {caption.text}")
                 for show in sinks:
                     show(replace(caption, text="", final=False) if is_echo else caption)
 
@@ -92,9 +98,16 @@ def _say(text: str) -> None:
     print(f"hearsee: {text}", file=sys.stderr)
 
 
+def _finish(backlog: "Backlog") -> None:
+    backlog.signal("end")
+    if backlog.seconds > _LONG_WAIT:
+        _say(f"finishing {backlog.seconds:.0f} s of sound; a second Ctrl-C gives that up")
+
+
 def _follow_keys(signal: Callable[[Any], None]) -> None:
     is_paused = False
     while os.read(sys.stdin.fileno(), 1024):
+        write_result("\x1b[A\r\x1b[K" * sys.stdout.isatty())  # Enter has left the draft on the line above
         signal("pause" if (is_paused := not is_paused) else "resume")
         _say("paused" if is_paused else "listening")
 

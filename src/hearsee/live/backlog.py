@@ -20,7 +20,7 @@ class Backlog:
         self._rate, self._items, self._samples = sample_rate, deque[Floats | Signal | BaseException](), 0
         self._changed = threading.Condition()
         self._is_ended = False
-        self.dropped = 0.0  # seconds
+        self.added = self.dropped = 0.0  # seconds
 
     @property
     def seconds(self) -> float:
@@ -37,6 +37,7 @@ class Backlog:
             else:
                 self._items.append(samples)
                 self._samples += len(samples)
+                self.added += len(samples) / self._rate
             self._changed.notify_all()
             return True
 

@@ -1,6 +1,7 @@
 """Captions in files."""
 
 import itertools
+import sys
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,9 +29,10 @@ def text_file(path: Path) -> Iterator[Sink]:
         try:
             write_atomically(path, "".join(f"{one}\n" for one in lines).encode())
         except MediaError as error:
-            if not isinstance(error.__cause__, PermissionError):  # Windows refuses while another program reads it
+            if not (sys.platform == "win32" and isinstance(error.__cause__, PermissionError)):  # while it is read
                 raise
 
+    show(Caption("", False, 0, 0, None))  # or an earlier run's lines would stay on the screen
     yield show
 
 

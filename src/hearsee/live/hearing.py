@@ -10,7 +10,7 @@ from hearsee.stt.options import TranscribeOptions
 from hearsee.stt.prompts import Said, tokens_of
 from hearsee.stt.recogniser import PlacedModel, Recogniser
 from hearsee.stt.review import Reviewer
-from hearsee.stt.segments import Segment
+from hearsee.stt.segments import Segment, letters_of
 from hearsee.stt.subtitles import awkwardness
 from hearsee.stt.windows import Window
 
@@ -19,6 +19,7 @@ _EARLIEST_CUT, _LATEST_CUT = 500, LONGEST - 100  # the model is unsure of the la
 _MEMORY = 1000  # silence after which earlier lines are no longer shown to the model
 _LEAD = 1500  # of the last lines, which the model hears again before a final one
 _MOST_LEAD_TOKENS = 120
+_SLIVER, _LETTER = 50, 5  # speech that may be only a part of a word; the least that a letter takes, past three
 
 
 class Hearing:
@@ -38,8 +39,10 @@ class Hearing:
             attempt = reviewer.prepare(window, self._recogniser.language, self._prompt, self._said if is_led else ())
             attempt.usual_language, attempt.one_language = self._usual_language, not is_over
             segments = reviewer.finish([attempt])[0] if is_over else reviewer.glance(attempt)
-            if is_led and segments and attempt.language != self._said_language:  # the lead has pulled it the wrong way
+            # The lead may pull it into the wrong language, or be said again.
+            if is_led and segments and (attempt.language != self._said_language or _is_invented(segments, window)):
                 segments = reviewer.transcribe(window, attempt.language)
+            segments = [] if _is_invented(segments, window) else segments
             self._confirm(attempt.window)
             if is_over and segments and is_sure(attempt.language_odds):
                 self._usual_language = segments[-1].language
@@ -72,3 +75,10 @@ class Hearing:
         while sum(len(one) for one, _ in said) > _LEAD or sum(len(its) for _, its in said) > _MOST_LEAD_TOKENS:
             del said[0]
         self._said, self._said_language = said, segments[-1].language
+
+
+def _is_invented(segments: list[Segment], window: Window) -> bool:
+    """More than can be said in so short a sound. Whisper hears "Thank you." in a clipped syllable."""
+    frames = window.speech.nonzero()[0]
+    length = int(frames[-1] - frames[0]) if len(frames) else 0
+    return length < _SLIVER and sum(len(letters_of(one.text)) for one in segments) > 3 + length / _LETTER

@@ -16,7 +16,7 @@ _PORTS = (0, 65_535)
 
 @dataclass(frozen=True)
 class ListenOptions(RecognitionOptions):
-    sample_rate: int = option(16_000, "Of raw samples.", within=(8_000, 384_000))
+    sample_rate: int = option(16_000, "The rate of raw samples on standard input.", within=(8_000, 384_000))
     wait: float = option(0.5, "Seconds of silence that end a line.", within=(0.2, 3))
     replacements: str | os.PathLike[str] | Mapping[str, str] | None = option(
         None, "A text file with lines such as `sequel = SQL`."
@@ -34,8 +34,10 @@ class ListenOptions(RecognitionOptions):
 class SinkOptions(Options):
     text_file: Path | None = option(None, "Keep the last lines in this file, for OBS to show.")
     subtitles: Path | None = option(None, "Write the final lines to this .srt or .vtt file.")
-    overlay: int | None = option(None, "Serve a page for OBS's browser source on this port.", within=_PORTS)
-    osc: str | None = option(None, "Send to VRChat's chatbox at HOST:PORT, usually 127.0.0.1:9000.")
+    overlay: int | None = option(
+        None, "Serve a page for OBS's browser source on this port.", within=_PORTS, metavar="PORT"
+    )
+    osc: str | None = option(None, "Send to VRChat's chatbox, usually 127.0.0.1:9000.", metavar="HOST:PORT")
     osc_mute_port: int = option(9001, "Where VRChat says that you are muted. 0 ignores that.", within=_PORTS)
     speak: bool = option(False, "Say each final line in a synthetic voice.")
     speak_model: str = option(VOICE_MODEL, "The model for that.")

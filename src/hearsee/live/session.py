@@ -10,7 +10,8 @@ from hearsee.live.backlog import Backlog
 from hearsee.live.captions import Caption
 from hearsee.live.listener import Listener
 
-_STALL = 1.0  # seconds without any sound after which the open line is ended
+_STALL = 2.0  # seconds that sound may be overdue before the open line is ended
+_LONGEST_BURST = 5.0  # seconds; some sources send that much at a time, and then nothing for as long
 _BEHIND = 0.3  # seconds of waiting sound from which drafts are skipped
 _LAG = 3.0  # seconds behind that are reported
 _BETWEEN_REPORTS = 30  # seconds
@@ -26,8 +27,12 @@ def captions_from(
     """Until the backlog ends. The listener is called inside `working`."""
     began, seconds, reported, dropped = time.monotonic(), 0.0, -np.inf, 0.0
     holds: set[object] = set()  # a key and the game's mute each hold the pause
+    due = began  # when the sound so far would have been played
     while True:
-        item = backlog.take(_STALL)
+        item = backlog.take(max(due - time.monotonic(), 0) + _STALL)
+        if isinstance(item, np.ndarray):
+            now = time.monotonic()
+            due = min(max(due, now) + len(item) / listener.sample_rate, now + _LONGEST_BURST)
         with working():
             if isinstance(item, np.ndarray):
                 captions = listener.feed(item, drafts=backlog.seconds < _BEHIND)

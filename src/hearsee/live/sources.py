@@ -5,15 +5,15 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from hearsee.errors import HearseeError, MediaError, cause
+from hearsee.errors import MediaError, cause
 from hearsee.live.backlog import Backlog
 from hearsee.media.arrays import Floats
+from hearsee.media.audio import AudioReader
 from hearsee.media.audio_output import FULL_SCALE
 from hearsee.media.listing import AUDIO_SUFFIXES, VIDEO_SUFFIXES
 from hearsee.media.sound_devices import find_microphone, recording
@@ -33,13 +33,13 @@ class Source:
             try:
                 all(backlog.add(block, can_wait=self.file is not None) for block in self.blocks)
                 backlog.signal("end")
-            except (HearseeError, OSError) as error:
-                backlog.signal(error if isinstance(error, HearseeError) else MediaError(f"the source: {cause(error)}"))
+            except Exception as error:  # or the listener would wait for ever
+                backlog.signal(MediaError(f"the source: {cause(error)}") if isinstance(error, OSError) else error)
 
         threading.Thread(target=read, name="hearsee-source", daemon=True).start()
 
 
-def open_source(name: str | None, raw_rate: int, stack: ExitStack) -> Source:
+def open_source(name: str | None, raw_rate: int) -> Source:
     """None is the default microphone."""
     if name == "-":
         if sys.stdin is None or sys.stdin.isatty():
@@ -48,9 +48,7 @@ def open_source(name: str | None, raw_rate: int, stack: ExitStack) -> Source:
     if name and (
         os.path.lexists(name) or os.sep in name or Path(name).suffix.lower() in AUDIO_SUFFIXES | VIDEO_SUFFIXES
     ):
-        from hearsee.media.audio import AudioReader
-
-        return Source(SAMPLE_RATE, paced(iter(stack.enter_context(AudioReader(name, SAMPLE_RATE)))), Path(name))
+        return Source(SAMPLE_RATE, paced(_blocks_of(AudioReader(name, SAMPLE_RATE))), Path(name))
     return Source(*recording(find_microphone(name), _BLOCK))
 
 
@@ -64,6 +62,12 @@ class RawSamples:
         content = self._odd + content
         self._odd = content[len(content) // 2 * 2 :]
         return np.asarray(np.frombuffer(content, "<i2", len(content) // 2) / np.float32(FULL_SCALE))
+
+
+def _blocks_of(reader: AudioReader) -> Iterator[Floats]:
+    """The thread that reads also closes, since another would have to wait for an idle pipe."""
+    with reader:
+        yield from reader
 
 
 def _raw(descriptor: int) -> Iterator[Floats]:

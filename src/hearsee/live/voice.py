@@ -1,12 +1,13 @@
 """Says each final line in a synthetic voice."""
 
+import math
 import queue
 import threading
-import time
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Any
 
@@ -14,21 +15,28 @@ from hearsee.errors import HearseeError, HearseeWarning, InputError
 from hearsee.live.captions import Caption
 from hearsee.media.arrays import Floats
 from hearsee.media.sound_devices import playing
-from hearsee.stt.segments import letters_of
+from hearsee.stt.segments import UNSPACED, letters_of
 from hearsee.tts.speaker import Speaker
 
 _MOST_WAITING = 20  # lines
-_ECHO_DELAY = 2.0  # seconds from a sound to its caption, at most
-_ECHO_SHARE = 0.7  # of a caption's letters
+_ECHO_DELAY = 0.5  # seconds from playing a sound to recording it, at most
+_ECHO_SHARE = 0.6  # of a caption's words
+
+
+@dataclass
+class _Said:
+    words: list[str]
+    start: float  # seconds into the stream
+    end: float = math.inf
 
 
 class Voice:
-    def __init__(self, speaker: Speaker, voice: str | None, language: str | None) -> None:
-        """Without `language`, each line is said in its own."""
-        self._speaker, self._voice, self._language = speaker, voice, language
+    def __init__(self, speaker: Speaker, voice: str | None, language: str | None, clock: Callable[[], float]) -> None:
+        """Without `language`, each line is said in its own. `clock` gives the seconds that have been recorded."""
+        self._speaker, self._voice, self._language, self._clock = speaker, voice, language, clock
         speaker.stream("", voice=voice)  # checks the voice
         self._lines: queue.Queue[Caption | None] = queue.Queue()
-        self._said = deque[list[Any]](maxlen=_MOST_WAITING)  # when each line's sound ended, and its letters
+        self._said = deque[_Said](maxlen=_MOST_WAITING)
         self._error: HearseeError | None = None
 
     def show(self, caption: Caption) -> None:
@@ -41,14 +49,11 @@ class Voice:
 
     def is_echo(self, caption: Caption) -> bool:
         """Whether a microphone has heard this voice, which would otherwise repeat itself for ever."""
-        since, heard, said = time.monotonic() - _ECHO_DELAY, letters_of(caption.text), list(self._said)
-        if not said or said[-1][0] < since:
-            return False
-        recent = [letters for ended, letters in said if ended > since - (caption.end - caption.start)]
-        blocks = SequenceMatcher(None, heard, "".join(recent), autojunk=False).get_matching_blocks()
-        return bool(heard) and sum(one.size for one in blocks if one.size >= min(3, len(heard))) >= _ECHO_SHARE * len(
-            heard
-        )
+        heard, lines = _words_of(caption.text), list(self._said)
+        meanwhile = [one for one in lines if one.start < caption.end and caption.start < one.end + _ECHO_DELAY]
+        said = [word for one in meanwhile for word in one.words]
+        blocks = SequenceMatcher(None, heard, said, autojunk=False).get_matching_blocks()
+        return bool(heard) and sum(one.size for one in blocks) >= _ECHO_SHARE * len(heard)
 
     @contextmanager
     def speaking(self, loudspeaker: Any) -> Iterator[None]:
@@ -59,6 +64,8 @@ class Voice:
                 yield
                 self._lines.put(None)
                 thread.join()
+                if self._error:
+                    raise self._error
             finally:
                 self._error = self._error or HearseeError("the voice was stopped")
                 self._lines.put(None)
@@ -67,7 +74,7 @@ class Voice:
     def _run(self, play: Callable[[Floats], None]) -> None:
         while not self._error and (caption := self._lines.get()):
             language = self._language or caption.language
-            self._said.append(line := [float("inf"), letters_of(caption.text)])
+            self._said.append(line := _Said(_words_of(caption.text), self._clock()))
             try:
                 known = language if language in self._speaker.languages else None
                 for chunk in self._speaker.stream(
@@ -80,4 +87,9 @@ class Voice:
                 warnings.warn(f"{caption.text!r} is not said: {error}", HearseeWarning, 2)
             except HearseeError as error:
                 self._error = error
-            line[0] = time.monotonic()
+            line.end = self._clock()
+
+
+def _words_of(text: str) -> list[str]:
+    """Letters, in a script without spaces."""
+    return list(filter(None, map(letters_of, text if UNSPACED.search(text) else text.split())))

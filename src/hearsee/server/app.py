@@ -1,5 +1,6 @@
 """Puts the routes together, and serves them."""
 
+import mimetypes
 import os
 import socket
 from collections.abc import Callable
@@ -9,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import uvicorn
-from fastapi import APIRouter, FastAPI, Request, Response
-from fastapi.exceptions import RequestValidationError
+from fastapi import APIRouter, FastAPI, Request, Response, WebSocket
+from fastapi.exceptions import RequestValidationError, WebSocketRequestValidationError
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
@@ -56,14 +57,23 @@ async def page(request: Request) -> FileResponse:
     return FileResponse(_PAGE / f"{request.url.path.strip('/') or 'index'}.html")
 
 
-async def _failure(_: Request, error: Exception) -> Response:
-    if isinstance(error, RequestValidationError):
+def _explained(error: Exception) -> ApiError:
+    if isinstance(error, RequestValidationError | WebSocketRequestValidationError):
         first = error.errors()[0]
         name = next((one for one in first["loc"][1:] if isinstance(one, str)), None)
-        error = ApiError(400, f"{name or 'the request'}: {first['msg']}", name)
-    elif isinstance(error, HTTPException):
-        error = ApiError(error.status_code, error.detail)
-    return ApiError.of(error).response()
+        return ApiError(400, f"{name or 'the request'}: {first['msg']}", name)
+    if isinstance(error, HTTPException) and isinstance(error.__cause__, OSError):
+        return ApiError(507, f"the server's temporary folder cannot hold the file: {cause(error.__cause__)}")
+    return ApiError(error.status_code, error.detail) if isinstance(error, HTTPException) else ApiError.of(error)
+
+
+async def _failure(_: Request, error: Exception) -> Response:
+    return _explained(error).response()
+
+
+async def _socket_failure(socket: WebSocket, error: Exception) -> None:
+    await listening.accept(socket)
+    await listening.refuse(socket, _explained(error))
 
 
 def make_app(service: Service) -> FastAPI:
@@ -74,9 +84,12 @@ def make_app(service: Service) -> FastAPI:
     app.state.service = service
     for routes in (transcription.router, speech.router, poses.router, listening.router, router):
         app.include_router(routes)
+    for suffix, media_type in {".js": "text/javascript", ".css": "text/css", ".html": "text/html"}.items():
+        mimetypes.add_type(media_type, suffix)  # Windows' registry may say otherwise, and browsers would refuse them
     app.mount("/page", StaticFiles(directory=_PAGE))
     for kind in (HearseeError, RequestValidationError, HTTPException, Exception):
         app.add_exception_handler(kind, _failure)
+    app.add_exception_handler(WebSocketRequestValidationError, _socket_failure)
     app.add_middleware(Guard, options=service.options)
     return app
 
@@ -93,7 +106,9 @@ def serve(options: ServerOptions, log: Callable[[str], None]) -> None:
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each small answer would wait 40 ms
     service = Service(options, Models(options, log), Turns())
     settings: dict[str, Any] = {"log_level": "warning", "ws_max_size": MOST_JSON_BYTES, "proxy_headers": False}
-    config = uvicorn.Config(make_app(service), timeout_graceful_shutdown=_GRACE, server_header=False, **settings)
+    config = uvicorn.Config(
+        make_app(service), timeout_graceful_shutdown=_GRACE, server_header=False, lifespan="off", **settings
+    )
     log(f"serving at http://{f'[{options.host}]' if is_six else options.host}:{listener.getsockname()[1]}/")
     service.models.start()
     with suppress(KeyboardInterrupt):

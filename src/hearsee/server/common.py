@@ -1,5 +1,6 @@
 """What the routes share."""
 
+import asyncio
 import io
 import json
 from collections.abc import AsyncGenerator, AsyncIterator
@@ -68,6 +69,7 @@ async def streamed(parts: AsyncGenerator[bytes], media_type: str) -> StreamingRe
             try:
                 async for part in parts:
                     yield part
+                    await asyncio.sleep(0)  # so that a client's leaving is noticed within a burst
             except HearseeError as error:
                 if media_type == EVENTS:
                     yield event(ApiError.of(error).body)

@@ -1,15 +1,18 @@
-"""Decides, from the headers alone, whether a request is let in, and holds it to its size."""
+"""Decides, from the headers alone, whether a request is let in, and holds it to its size and time."""
 
+import asyncio
 import secrets
 import socket
+import warnings
 
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from hearsee.errors import HearseeError, HearseeWarning
 from hearsee.live.origins import is_loopback, refusal
 from hearsee.server.errors import ApiError
-from hearsee.server.options import MOST_JSON_BYTES, MOST_LISTENERS, MOST_PHOTO_BYTES, ServerOptions
+from hearsee.server.options import MOST_JSON_BYTES, MOST_LISTENERS, MOST_PHOTO_BYTES, MOST_SILENCE, ServerOptions
 
 _KEY_PROTOCOL = "key."  # a browser's WebSocket can send no header, so the key comes in hexadecimal after this
 _HEADERS = [
@@ -32,22 +35,28 @@ class Guard:
         self._room = {"POST": options.max_requests, "websocket": MOST_LISTENERS}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "lifespan":
-            return await self._app(scope, receive, send)
         kind, most = scope.get("method", "websocket"), self._most_bytes.get(scope["path"], MOST_JSON_BYTES)
         too_large, received = f"the request is over the limit of {most >> 20} MB", 0
-        if error := self._refusal(scope, kind, most, too_large):
-            return await error.response()(scope, receive, send)
+        is_uploading, is_answered = kind == "POST", False
+        if refused := self._refusal(scope, kind, most, too_large):
+            return await refused.response()(scope, receive, send)
 
         async def counted() -> Message:
-            nonlocal received
-            message = await receive()
+            nonlocal received, is_uploading
+            try:
+                async with asyncio.timeout(MOST_SILENCE if is_uploading else None):
+                    message = await receive()
+            except TimeoutError:
+                raise HTTPException(408, f"nothing more of the request came for {MOST_SILENCE} s") from None
+            is_uploading = message.get("more_body", False)
             if (received := received + len(message.get("body", b""))) > most:  # it has not stated its length
                 raise HTTPException(413, too_large)
             return message
 
         async def marked(message: Message) -> None:
+            nonlocal is_answered
             if message["type"] == "http.response.start":
+                is_answered = True
                 message["headers"] = [*message["headers"], *_HEADERS]
             await send(message)
 
@@ -55,7 +64,14 @@ class Guard:
             return await self._app(scope, counted, marked)
         self._room[kind] -= 1
         try:
-            return await self._app(scope, counted, marked)
+            await self._app(scope, counted, marked)
+        except asyncio.CancelledError:
+            if kind == "POST" and not is_answered:
+                await ApiError(503, "the server is stopping").response()(scope, receive, send)
+        except RuntimeError as error:  # as Starlette passes on a failure in the middle of an answer
+            if not isinstance(error.__cause__, HearseeError):
+                raise
+            warnings.warn(f"an answer broke off: {error.__cause__}", HearseeWarning, stacklevel=1)
         finally:
             self._room[kind] += 1
 

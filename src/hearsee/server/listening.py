@@ -42,17 +42,25 @@ async def listen(
         "hotwords": hotwords,
         "mask": mask,
     }
-    await socket.accept(_PROTOCOL if _PROTOCOL in socket.scope["subprotocols"] else None)
+    await accept(socket)
     with suppress(WebSocketDisconnect, RuntimeError):  # the second is for writing to a socket that has closed
         try:
             transcriber = await service.models.get("live")
             listener = await run_in_threadpool(Listener, transcriber, sample_rate=sample_rate, **options)
             await _converse(socket, listener, service)
         except HearseeError as error:
-            await socket.send_json(ApiError.of(error).body)
-            await socket.close(1008)
+            await refuse(socket, ApiError.of(error))
         else:
             await socket.close()
+
+
+async def accept(socket: WebSocket) -> None:
+    await socket.accept(_PROTOCOL if _PROTOCOL in socket.scope["subprotocols"] else None)
+
+
+async def refuse(socket: WebSocket, error: ApiError) -> None:
+    await socket.send_json(error.body)
+    await socket.close(1008)
 
 
 async def _converse(socket: WebSocket, listener: Listener, service: Service) -> None:

@@ -16,6 +16,7 @@ MOST_CHARACTERS = 10_000
 MOST_PAUSES = 600  # seconds in one text
 MOST_JSON_BYTES = 1 << 20  # also of a WebSocket message
 MOST_LISTENERS = 4
+MOST_SILENCE = 60  # seconds within an upload
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,8 @@ class ServerOptions(DeviceOptions):
     tts: str = option(TTS_MODEL, "The model for speech.")
     pose: str = option(POSE_MODEL, "The model for poses.")
     max_upload: int = option(2048, "Megabytes in one audio or video file.", within=(1, 1 << 20))
-    max_hours: float = option(5.0, "Of its sound.", within=(0.001, 1000))
-    max_requests: int = option(32, "That are being sent, waiting or being worked on.", within=(1, 1000))
+    max_hours: float = option(5.0, "Hours of sound in one file.", within=(0.001, 1000))
+    max_requests: int = option(32, "Requests at once, uploading or waiting ones too.", within=(1, 1000))
 
     def __post_init__(self) -> None:
         super().__post_init__()

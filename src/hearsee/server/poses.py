@@ -51,4 +51,4 @@ async def pose(
             text.getvalue(), 200, headers, "text/csv" if asked.response_format == "csv" else "application/json"
         )
 
-    return await service.turns.result(request, answer)
+    return await service.turns.result(request, answer, is_long=False)

@@ -20,6 +20,7 @@ from hearsee.tts.text.sentences import sentences_in
 router = APIRouter()
 
 _RATE = 24_000  # OpenAI's, which its clients assume of raw samples
+_SHORT = 1000  # characters, which are about a minute
 _MEDIA_TYPES = {"mp3": "mpeg", "opus": "ogg"}
 _VOICES = {  # OpenAI's names, each with a woman's or a man's voice
     **{"alloy": "F1", "nova": "F2", "shimmer": "F3", "coral": "F4", "sage": "F5", "marin": "F2"},
@@ -75,7 +76,7 @@ async def speak(asked: Asked, request: Request, service: Shared) -> Response:
         if asked.stream_format == "sse"
         else f"audio/{_MEDIA_TYPES.get(asked.response_format, asked.response_format)}"
     )
-    return await streamed(service.turns.results(request, parts), media_type)
+    return await streamed(service.turns.results(request, parts, is_long=len(asked.input) > _SHORT), media_type)
 
 
 def _voice(name: str | None, own: list[str]) -> str | None:

@@ -22,6 +22,8 @@ from hearsee.stt.transcriber import Transcriber
 
 router = APIRouter()
 
+_SHORT = 120  # seconds
+
 
 class Asked(BaseModel):
     file: UploadFile = Field(description="Audio or video in any format.")
@@ -31,7 +33,7 @@ class Asked(BaseModel):
     response_format: Literal["json", "text", "srt", "vtt", "verbose_json"] = "json"
     temperature: float = Field(0, ge=0, le=1, description="Ignored: it rises by itself where the text looks wrong.")
     granularities: list[Literal["word", "segment"]] = Field([], alias="timestamp_granularities[]")
-    stream: bool = Field(False, description="Send the text as events, segment by segment.")
+    stream: bool = Field(False, description="Send the text as events, a few minutes of sound at a time.")
     languages: list[str] = Field([], alias="languages[]", description="Those to choose from.")
     keywords: list[str] = Field([], alias="keywords[]", description="Names and terms to expect throughout.")
     beams: int = field_for(TranscribeOptions, "beams")
@@ -81,12 +83,19 @@ async def _answer(asked: Asked, request: Request, service: Service, *, translate
 
         return options | {"check": both}
 
+    def events(check: Check) -> Iterator[bytes]:
+        return _events(transcriber.stream(recording, **guarded(check)))
+
+    def whole(check: Check) -> Response:
+        response = _response(transcriber.transcribe(recording, **guarded(check)), asked, translate)
+        if recording.damage:
+            response.headers["X-Warning"] = recording.damage
+        return response
+
+    is_long = not recording.duration or recording.duration > _SHORT
     if asked.stream:
-        events = service.turns.results(request, lambda check: _events(transcriber.stream(recording, **guarded(check))))
-        return await streamed(events, EVENTS)
-    return await service.turns.result(
-        request, lambda check: _response(transcriber.transcribe(recording, **guarded(check)), asked, translate)
-    )
+        return await streamed(service.turns.results(request, events, is_long=is_long), EVENTS)
+    return await service.turns.result(request, whole, is_long=is_long)
 
 
 def _events(segments: Iterator[Segment]) -> Iterator[bytes]:

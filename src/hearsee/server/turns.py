@@ -16,7 +16,7 @@ from hearsee.server.errors import ApiError
 Check = Callable[[], None]
 _Item = TypeVar("_Item")
 
-_UNDER_WAY = 3  # requests at once; each holds its caches while it waits for its turn
+_UNDER_WAY = 2  # long requests at once, and as many short ones; each holds its caches while it waits for its turn
 _TURN = 1.0  # seconds, after which a long request lets the next one in
 _GIVING_WAY = 0.3  # seconds at most for each step, so that live captions starve nothing either
 
@@ -24,7 +24,8 @@ _GIVING_WAY = 0.3  # seconds at most for each step, so that live captions starve
 class Turns:
     def __init__(self) -> None:
         self._changed, self._line, self._urgent = threading.Condition(), deque[object](), 0
-        self._pool, self._since = ThreadPoolExecutor(_UNDER_WAY, "hearsee-request"), 0.0
+        self._pools = {is_long: ThreadPoolExecutor(_UNDER_WAY, "hearsee-request") for is_long in (False, True)}
+        self._since = 0.0
 
     @contextmanager
     def urgently(self) -> Iterator[None]:
@@ -37,7 +38,9 @@ class Turns:
                 self._urgent -= 1
                 self._changed.notify_all()
 
-    async def results(self, request: Request, work: Callable[[Check], Iterator[_Item]]) -> AsyncGenerator[_Item]:
+    async def results(
+        self, request: Request, work: Callable[[Check], Iterator[_Item]], *, is_long: bool
+    ) -> AsyncGenerator[_Item]:
         """`work` runs on another thread, and must call its check often. It is ended when the client leaves."""
         loop, has_left = asyncio.get_running_loop(), threading.Event()
         made: asyncio.Queue[tuple[_Item] | None] = asyncio.Queue()
@@ -55,7 +58,7 @@ class Turns:
             has_left.set()
             done.cancel()
 
-        done, watcher = loop.run_in_executor(self._pool, run), asyncio.create_task(watch())
+        done, watcher = loop.run_in_executor(self._pools[is_long], run), asyncio.create_task(watch())
         done.add_done_callback(lambda _: made.put_nowait(None))
         try:
             while item := await made.get():
@@ -68,8 +71,8 @@ class Turns:
             watcher.cancel()
             done.cancel()
 
-    async def result(self, request: Request, work: Callable[[Check], _Item]) -> _Item:
-        [item] = [one async for one in self.results(request, lambda check: iter([work(check)]))]
+    async def result(self, request: Request, work: Callable[[Check], _Item], *, is_long: bool) -> _Item:
+        [item] = [one async for one in self.results(request, lambda check: iter([work(check)]), is_long=is_long)]
         return item
 
     @contextmanager

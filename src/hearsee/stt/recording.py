@@ -43,6 +43,11 @@ class Recording:
     def seconds_read(self) -> float:
         return round(self._samples_read / SAMPLE_RATE, 3)
 
+    @property
+    def damage(self) -> str:
+        """What the warning said, once all has been read."""
+        return self._source.damage if isinstance(self._source, AudioReader) else ""
+
     def __enter__(self) -> Self:
         return self
 

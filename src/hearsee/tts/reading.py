@@ -82,7 +82,7 @@ class Reading:
             tail = yield from self._passage(one, take, number, is_tight, spool)
             is_tight, number = one.ending < Break.SENTENCE, number + 1
             gap, tail = (_BREATH * (one.ending == Break.CLAUSE), tail[:0]) if is_tight else (settings.pause, tail)
-        self._report(has_spoken=number > 0)
+        self._report(has_spoken=bool(number or (self._position and not self._wording.skipped)))
         if len(tail):
             yield self._chunk(tail)
 
