@@ -11,6 +11,8 @@ import numpy as np
 from corpus import RATE, SHORT_CLIP, WORK, workloads
 from report import Targets, table
 
+from hearsee.media.audio_output import AAC_OPTIONS
+
 
 def recording(hours):
     """The chapters over and over, as 44.1 kHz stereo AAC. One round is encoded, and its packets are repeated."""
@@ -18,7 +20,7 @@ def recording(hours):
     if not path.exists():
         sets, once = workloads(), WORK / "talk.aac"
         with av.open(once, "w") as container:
-            track = container.add_stream("aac", 44_100, layout="stereo")
+            track = container.add_stream("aac", 44_100, AAC_OPTIONS, layout="stereo")
             for item in sets["chapters"] + sets["training chapters"]:
                 frame = av.AudioFrame.from_ndarray(item.samples[None], "flt", "mono")
                 frame.sample_rate = RATE

@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 from hubs import hub  # noqa: F401  (a fixture)
@@ -12,6 +13,7 @@ import hearsee
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+signal.signal(signal.SIGINT, signal.default_int_handler)  # in a background job, children would ignore Ctrl-C
 
 
 @pytest.fixture(scope="session", autouse=True)

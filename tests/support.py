@@ -13,6 +13,7 @@ import numpy as np
 from safetensors.numpy import load_file, save_file
 
 from hearsee.media.audio import AudioReader
+from hearsee.media.audio_output import AAC_OPTIONS
 from hearsee.models.locate import locate
 from hearsee.stt.whisper.sources import HUB_IDS, choose_files
 
@@ -74,7 +75,8 @@ def write_media(path, channels, codec, rate=RATE, *, layout=None, start=0, video
     layout = layout or {1: "mono", 2: "stereo", 6: "5.1", 8: "7.1"}[len(channels)]
     with Path(path).open("wb") as file, av.open(file, "w", format=format, container_options=options) as container:
         video = container.add_stream("mpeg4", 2, width=16, height=16) if video_seconds else None
-        track = container.add_stream(codec, rate, layout=layout, bit_rate=64_000 * len(channels)) if codec else None
+        settings = {"options": AAC_OPTIONS if codec == "aac" else {}, "bit_rate": 64_000 * len(channels)}
+        track = container.add_stream(codec, rate, layout=layout, **settings) if codec else None
         if video:
             for number in range(2 * video_seconds):
                 picture = av.VideoFrame.from_ndarray(np.zeros((16, 16, 3), np.uint8))

@@ -13,6 +13,10 @@ class ModelError(HearseeError):
     """A model cannot be found, downloaded, compiled or loaded."""
 
 
+class CacheError(ModelError):
+    """The model is not at fault: its compiled form cannot be stored."""
+
+
 class MissingMethodError(ModelError, KeyError):
     """A program has no method of that name."""
 
@@ -50,3 +54,12 @@ class HearseeWarning(UserWarning):
 def cause(error: BaseException) -> str:
     """A library's exception as one line, without the errno and path that `str()` adds."""
     return (getattr(error, "strerror", None) or str(error).strip() or type(error).__name__).splitlines()[0]
+
+
+def extra(name: str) -> str:
+    """How to get an extra, by a command that works however hearsee was installed."""
+    from importlib.metadata import requires
+
+    wanted = (one.partition(";") for one in requires("hearsee") or ())
+    packages = " ".join(f'"{package}"' for package, _, marker in wanted if name in marker)
+    return f"the {name} extra: pip install {packages}"

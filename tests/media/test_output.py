@@ -1,8 +1,11 @@
 import os
+import subprocess
+import sys
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support import read
 
 from hearsee import MediaError
 from hearsee.media.clock import timestamp
@@ -42,3 +45,16 @@ def test_timestamps_read_back(seconds):
     assert int(minutes) < 60
     assert float(rest) < 60
     assert int(hours) * 3600 + int(minutes) * 60 + float(rest) == pytest.approx(seconds, abs=0.00051)
+
+
+def test_no_audio_format_gives_a_warning_or_hangs_on_a_tone_after_silence(tmp_path):
+    script = """
+import sys, numpy as np, hearsee
+samples = np.zeros(48_000, "f")
+samples[16_000:20_000] = np.sin(np.arange(4000) * 0.3) / 2
+for name in sys.argv[1:]:
+    hearsee.Audio(samples, 16_000, 0).save(name)
+"""
+    names = [tmp_path / f"a.{one}" for one in ("wav", "flac", "mp3", "opus", "m4a", "aac")]
+    subprocess.run([sys.executable, "-W", "error", "-c", script, *names], check=True, timeout=60)
+    assert [abs(read(one)).max() for one in names] == pytest.approx([0.5] * len(names), abs=0.1)

@@ -5,6 +5,7 @@ import struct
 import numpy as np
 import pytest
 from ggml import FILE_TYPES, write_ggml
+from huggingface_hub import hf_hub_download
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import checkpoint, error_rate, speech, words
@@ -19,6 +20,7 @@ ERRORS = {"f16": 1e-3, "q8_0": 0.01, "q5_0": 0.06, "q5_1": 0.06, "q4_0": 0.12}  
 @pytest.fixture(scope="module")
 def files(tmp_path_factory):
     folder = tmp_path_factory.mktemp("ggml")
+    hf_hub_download("openai/whisper-tiny", "vocab.json", revision=checkpoint().name)  # which hearsee does not need
     return {kind: write_ggml(checkpoint(), folder / f"ggml-tiny-{kind}.bin", kind) for kind in FILE_TYPES}
 
 

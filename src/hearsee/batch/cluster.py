@@ -11,7 +11,7 @@ from typing import Any
 
 from hearsee.batch.runner import Outcome
 from hearsee.batch.work import Item, Work
-from hearsee.errors import HearseeWarning, MediaError, OptionError, cause
+from hearsee.errors import HearseeWarning, MediaError, OptionError, cause, extra
 
 _MOST_FILES, _MOST_BYTES = 16, 8 << 20  # in one task: enough to share batches, and little to redo
 _TASKS_FOR_A_WORKER = 3  # at the least, so that they end together
@@ -28,7 +28,7 @@ def on_cluster(
     try:
         from distributed import Client, KilledWorker, as_completed
     except ModuleNotFoundError as error:
-        raise OptionError('a scheduler needs the dask extra: pip install ".[dask]"') from error
+        raise OptionError(f"a scheduler needs {extra('dask')}") from error
     logging.getLogger("distributed").setLevel(logging.CRITICAL)  # it would log a traceback before each of our messages
     try:
         client = Client(address, timeout=_PATIENCE, set_as_default=False)
@@ -37,7 +37,9 @@ def on_cluster(
     placed = [one.from_anywhere() for one in items]
     with client:
         workers = len(client.nthreads())
-        notify(f"Working on {workers} workers" if workers else "Waiting for a worker")
+        if not workers:
+            warnings.warn(f"{address}: has no workers yet, so this waits for one", HearseeWarning, stacklevel=2)
+        notify("Working on the cluster")
         numbers_of, running = {}, as_completed(loop=client.loop)
 
         def submit(numbers: range) -> None:

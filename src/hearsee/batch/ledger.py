@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -48,10 +47,14 @@ def entry_for(output: Path) -> Entry | None:
         return None
 
 
-def record(output: Path, entry: Entry) -> None:
-    with suppress(OSError):  # a note that is missing or torn only keeps the output from being replaced
+def record(output: Path, entry: Entry) -> bool:
+    """Whether it could be. A note that is missing or torn only keeps the output from being replaced."""
+    try:
         (note := _note(output)).parent.mkdir(0o700, parents=True, exist_ok=True)
         note.write_text(json.dumps(asdict(entry)))
+    except OSError:
+        return False
+    return True
 
 
 def _note(output: Path) -> Path:

@@ -3,6 +3,7 @@
 import os
 import shutil
 import time
+import warnings
 from collections.abc import Generator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
@@ -13,7 +14,8 @@ from hearsee.batch import ledger
 from hearsee.batch.drafts import draft_folders
 from hearsee.batch.options import BatchOptions
 from hearsee.batch.work import Item, Work
-from hearsee.errors import MediaError, cause
+from hearsee.engine.cache import cache_folder
+from hearsee.errors import HearseeWarning, MediaError, cause
 from hearsee.media.output import OutputGuard
 
 Outcome = tuple[int, Item | MediaError]  # an item's number, and its drafts
@@ -74,7 +76,7 @@ class Batch:
             for count, (number, outcome) in enumerate(outcomes, 1):
                 try:
                     if isinstance(outcome, MediaError):
-                        raise outcome
+                        raise MediaError(todo[number].without_drafts(str(outcome), folder)) from outcome
                     self._put_in_place(todo[number], outcome, recipes[number])
                     self._summary.done += 1
                 except MediaError as error:
@@ -129,7 +131,9 @@ class Batch:
             draft, replaced = drafts.outputs[kind], self._replaceable(path)  # it may have been edited meanwhile
             source = os.path.abspath(item.source)  # noqa: PTH100
             entry = ledger.Entry(source, f"{kind} {recipe}", ledger.content_digest(draft), replaced)
-            ledger.record(path, entry)
+            if not ledger.record(path, entry) and not self._summary.done:
+                problem = "cannot be written, so a second run will not know these outputs; set HEARSEE_CACHE"
+                warnings.warn(f"{cache_folder()}: {problem}", HearseeWarning, stacklevel=2)
             try:
                 if path.exists():
                     shutil.copymode(path, draft)

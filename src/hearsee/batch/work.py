@@ -1,5 +1,6 @@
 """What a task gives a batch to do."""
 
+import re
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -25,6 +26,13 @@ class Item:
         return Item(
             self.source, {kind: one / f"{uuid.uuid4().hex}{self.outputs[kind].suffix}" for kind, one in places.items()}
         )
+
+    def without_drafts(self, message: str, folder: str) -> str:
+        """With the outputs' names for those of their drafts, which mean nothing to the user."""
+        for path in self.outputs.values():
+            for draft in re.findall(f"{re.escape(folder)}.[0-9a-f]+{re.escape(path.suffix)}", message):
+                message = message.replace(draft, path.name)
+        return message
 
 
 class Work(Protocol):

@@ -34,7 +34,7 @@ _FLAGS = [
         for one in _WRITTEN
     ),
     *(click.option(one, is_flag=True, hidden=True, expose_value=False, callback=_refuse) for one in _MISSING),
-    click.option("-nt", "--no-timestamps", is_flag=True, help="Leave those times out."),
+    click.option("-nt", "--no-timestamps", is_flag=True, help="Leave times out of the text of -f and -otxt."),
     click.option("-ot", "--offset-t", type=int, metavar="MS", help="--offset, in milliseconds."),
     click.option("-d", "duration_ms", type=int, metavar="MS", help="--duration, in milliseconds."),
     click.option("-ml", "--max-len", type=int, help="The most characters in a segment, on one line."),

@@ -37,6 +37,7 @@ def flags_for(options: type[Options]) -> Callable[[_Command], _Command]:
                 is_flag=kind is bool or None,
                 default=field.default,
                 show_default=True,
+                metavar=field.metadata["metavar"],
                 help=field.metadata["help"],
             )(command)
         return command

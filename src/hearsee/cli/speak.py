@@ -19,7 +19,7 @@ from hearsee.media.text import arriving_text, text_of
 from hearsee.tts.options import DEFAULT_MODEL, SpeakOptions, VoiceModelOptions
 
 _MODEL_HELP = "Supertonic's files or bundle, by hub id or folder, or a Piper voice such as en_US-ljspeech-medium."
-_OUTPUT_HELP = "A .wav, .flac, .mp3, .opus or .m4a file, or - for raw 16-bit samples on standard output."
+_OUTPUT_HELP = "A .wav, .flac, .mp3, .opus, .ogg, .m4a, .m4b, .aac or .pcm file, or - for raw 16-bit samples."
 
 
 @click.command()

@@ -1,6 +1,7 @@
 """Results go to stdout. Warnings and progress go to stderr, and progress only if that is a terminal."""
 
 import io
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,8 +15,9 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
 
-def use_utf8() -> None:
-    """A redirected stream on Windows, or one in the C locale, would fail on most scripts."""
+def prepare_streams() -> None:
+    """A closed one is None. A redirected one on Windows, or one in the C locale, would fail on most scripts."""
+    sys.stdout, sys.stderr = (one or open(os.devnull, "w") for one in (sys.stdout, sys.stderr))  # noqa: PTH123, SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import platformdirs
 
-from hearsee.errors import MediaError, ModelError, cause
+from hearsee.errors import CacheError, MediaError, ModelError, cause
 from hearsee.media.output import write_atomically
 
 _RECORD = "entry.json"
@@ -68,7 +68,7 @@ def compiled(
                 _build(folder, source, options, build)
     except OSError as error:
         advice = "set HEARSEE_CACHE to a writable folder with room"
-        raise ModelError(f"{cache_folder()}: cannot store the compiled model: {cause(error)}; {advice}") from error
+        raise CacheError(f"{cache_folder()}: cannot store the compiled model: {cause(error)}; {advice}") from error
     return folder
 
 

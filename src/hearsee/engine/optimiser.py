@@ -29,6 +29,8 @@ def optimise(source: Path, target: Path, *, for_this_cpu: bool) -> None:
     for name, value in settings.items():
         options.add_session_config_entry(f"session.{name}", str(value))
     try:
-        ort.InferenceSession(source, options, providers=["CPUExecutionProvider"], disabled_optimizers=_LEFT_OUT)
+        ort.InferenceSession(
+            source, options, ["CPUExecutionProvider"], disabled_optimizers=_LEFT_OUT, enable_fallback=False
+        )
     except Exception as error:  # the runtime's exceptions share no base class
         raise ModelError(f"{source}: cannot be optimised: {cause(error)}") from error

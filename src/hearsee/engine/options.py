@@ -18,9 +18,11 @@ def option(
     short: str | None = None,
     choices: tuple[str, ...] = (),
     within: tuple[float, float] | None = None,
+    metavar: str | None = None,
 ) -> Any:
     """A field of an options class. The command line builds its flag from it. `within` bounds a number."""
-    return field(default=default, metadata={"help": help, "short": short, "choices": choices, "within": within})
+    about = {"help": help, "short": short, "choices": choices, "within": within, "metavar": metavar}
+    return field(default=default, metadata=about)
 
 
 def kind_of(each: Field[Any]) -> Any:

@@ -29,7 +29,9 @@ class Session:
         options.enable_mem_pattern = plan
         options.add_session_config_entry("session.disable_prepacking", str(int(not pack)))
         try:
-            self.runtime = ort.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+            self.runtime = ort.InferenceSession(
+                path, options, providers=["CPUExecutionProvider"], enable_fallback=False
+            )
         except Exception as error:  # the runtime's exceptions share no base class
             raise ModelError(f"{path}: cannot be loaded: {cause(error)}") from error
         self.graph = profile.LoadedGraph(path, CPU, threads)

@@ -35,6 +35,7 @@ class AudioReader:
     def __init__(self, source: Source, sample_rate: int, track: int | None = None) -> None:
         self._sample_rate = sample_rate
         self._clock = 0.0  # seconds given out so far
+        self.damage = ""  # what the warning has said
         with ExitStack() as stack:
             self._opened = open_container(source, stack)
             self.name, container = self._opened.name, self._opened.container
@@ -97,8 +98,9 @@ class AudioReader:
     def _report_damage(self, *, is_whole: bool) -> None:
         if self._decoder.damaged_at and not self._clock:
             raise MediaError(f"{self.name}: none of its {self._track.codec_context.name} audio can be decoded")
-        if problems := self._decoder.problems("audio", self._track_end, is_whole=is_whole):
-            warnings.warn(f"{self.name}: {problems}", HearseeWarning, stacklevel=2)
+        self.damage = self._decoder.problems("audio", self._track_end, is_whole=is_whole)
+        if self.damage:
+            warnings.warn(f"{self.name}: {self.damage}", HearseeWarning, stacklevel=2)
 
 
 def list_tracks(source: Source) -> list[list[str]]:
@@ -108,7 +110,7 @@ def list_tracks(source: Source) -> list[list[str]]:
         default = _default_track(opened.container, opened.name)
         return [
             [f"{number}{' *' * (one is default)}", one.language or "", one.metadata.get("title", "")]
-            + ([one.codec_context.codec.canonical_name, one.layout.name] if one.codec_context else ["unknown", ""])
+            + ([codec.codec.canonical_name, codec.layout.name] if (codec := one.codec_context) else ["unknown", ""])
             for number, one in enumerate(opened.container.streams.audio)
         ]
 

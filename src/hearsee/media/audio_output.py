@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 
@@ -33,7 +34,8 @@ _FORMATS = {
     ".aac": _Format("adts", "aac", 80_000),
     ".pcm": _Format("s16le", "pcm_s16le"),
 }
-_SETTINGS = {"fflags": "+bitexact", "rf64": "auto"}  # the same audio gives the same file, and WAV may pass 4 GB
+_SETTINGS = {"fflags": "+bitexact"}  # the same audio gives the same file
+AAC_OPTIONS = {"aac_coder": "twoloop"}  # the default of FFmpeg 9.1 never returns from some sounds that follow silence
 
 
 def as_pcm(samples: Floats) -> Array:
@@ -55,7 +57,9 @@ def audio_file(path: Path, rate: int) -> Iterator[Callable[[Floats], None]]:
     try:
         with atomic_file(path) as draft:
             target = f"file:{draft.name}" if isinstance(draft.name, str) else f"pipe:{draft.name}"
-            with _encoding(target, _FORMATS[path.suffix.lower()], rate) as write:
+            form = _FORMATS[path.suffix.lower()]
+            settings = {"rf64": "auto"} if form.container == "wav" else {}  # so that it may pass 4 GB
+            with _encoding(target, form, rate, **settings) as write:
                 yield write
     except av.FFmpegError as error:
         raise MediaError(f"{path}: cannot be written: {cause(error)}") from error
@@ -65,7 +69,7 @@ def encoded(blocks: Iterable[Floats], rate: int, suffix: str, wanted_rate: int) 
     """A file's bytes as they can be sent, so its header does not state its length."""
     parts: list[bytes] = []
     form = replace(_FORMATS[suffix], sample_rate=_FORMATS[suffix].sample_rate or wanted_rate)
-    with _encoding(SimpleNamespace(write=parts.append), form, rate, rf64="never", flush_packets="1") as write:
+    with _encoding(SimpleNamespace(write=parts.append), form, rate, flush_packets="1") as write:
         for block in blocks:
             write(block)
             yield b"".join(parts)
@@ -74,13 +78,14 @@ def encoded(blocks: Iterable[Floats], rate: int, suffix: str, wanted_rate: int) 
 
 
 @contextmanager
-def _encoding(target: object, form: _Format, rate: int, **settings: str) -> Iterator[Callable[[Floats], None]]:
+def _encoding(target: Any, form: _Format, rate: int, **settings: str) -> Iterator[Callable[[Floats], None]]:
     import av
 
     with av.open(target, "w", form.container, container_options=_SETTINGS | settings) as container:
-        track, position = container.add_stream(form.codec, form.sample_rate or rate, layout="mono"), 0
+        options, position = AAC_OPTIONS if form.codec == "aac" else {}, 0
+        track = container.add_stream(form.codec, form.sample_rate or rate, options, layout="mono")
         assert isinstance(track, av.AudioStream)
-        track.bit_rate = form.bit_rate
+        track.codec_context.bit_rate = form.bit_rate
 
         def write(samples: Floats) -> None:
             nonlocal position

@@ -7,12 +7,13 @@ import tempfile
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import av
 from av.container import InputContainer
 
 from hearsee.errors import MediaError, cause
+from hearsee.media.listing import is_seekable
 
 Source = str | os.PathLike[str] | BinaryIO
 
@@ -42,14 +43,13 @@ def open_container(source: Source, stack: ExitStack, expected: str = "audio or v
         raise MediaError(f"expected a path, a binary file object or a NumPy array, not {type(source).__name__}")
     try:
         file = _open(Path(source), stack) if isinstance(source, str | os.PathLike) else source
-        seekable = hasattr(file, "seekable") and file.seekable()
-        if seekable:
+        if seekable := is_seekable(file):
             file.seek(0)
         head = file.read(_HEAD)
         if not head:
             raise MediaError(f"{name}: is empty")
         is_cut_short = seekable and _is_cut_short(file, head)
-        readable = _Unnamed(file, name) if seekable else _from_pipe(file, head, stack)
+        readable: Any = _Unnamed(file, name) if seekable else _from_pipe(file, head, stack)
         container = stack.enter_context(av.open(readable, "r", container_options=_SETTINGS))
     except InterruptedReadError:
         raise KeyboardInterrupt from None
@@ -81,14 +81,17 @@ def _is_cut_short(file: BinaryIO, head: bytes) -> bool:
     return is_short
 
 
-def _from_pipe(pipe: BinaryIO, head: bytes, stack: ExitStack) -> object:
+def _from_pipe(pipe: BinaryIO, head: bytes, stack: ExitStack) -> Any:
     if head[4:8] != b"ftyp":
         return _Rewound(pipe, head)
     # An MP4 file's index usually comes last, and its samples cannot be found without it.
     copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115  (the stack closes it)
-    copy.write(head)
-    shutil.copyfileobj(pipe, copy)
-    copy.seek(0)
+    try:
+        copy.write(head)
+        shutil.copyfileobj(pipe, copy)
+        copy.seek(0)
+    except OSError as error:
+        raise OSError(f"cannot be copied to {tempfile.gettempdir()}: {cause(error)}; set TMPDIR") from error
     return copy
 
 

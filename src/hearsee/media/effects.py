@@ -50,9 +50,9 @@ def stretched(samples: Floats, rate: int, tempo: float) -> Floats:
 
 
 def _filtered(samples: Floats, rate: int, filters: list[tuple[str, str]]) -> Floats:
-    import av
+    from av.filter import Graph
 
-    graph, blocks = av.filter.Graph(), [samples[:0]]
+    graph, blocks = Graph(), [samples[:0]]
     source = graph.add_abuffer(format="flt", sample_rate=rate, layout="mono", time_base=Fraction(1, rate))
     graph.link_nodes(source, *(graph.add(*one) for one in filters), graph.add("abuffersink")).configure()
     graph.push(as_frame(samples, rate))

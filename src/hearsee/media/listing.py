@@ -1,8 +1,10 @@
 """From folders and globs to the media files in them."""
 
 import glob
+import io
 import os
 import re
+import stat
 from collections.abc import Collection
 from pathlib import Path
 
@@ -62,3 +64,10 @@ def distinct(names: list[str]) -> list[str]:
     for name in names:
         first.setdefault(os.path.abspath(name), name)  # noqa: PTH100
     return list(first.values())
+
+
+def is_seekable(file: object) -> bool:
+    """On Windows a pipe says that it is."""
+    if isinstance(file, io.BufferedReader) and isinstance(file.raw, io.FileIO):
+        return not stat.S_ISFIFO(os.fstat(file.fileno()).st_mode) and file.seekable()
+    return hasattr(file, "seekable") and bool(file.seekable())

@@ -12,6 +12,7 @@ from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from hearsee.errors import MediaError, cause
 from hearsee.media.arrays import Array, Pixels
+from hearsee.media.listing import is_seekable
 from hearsee.media.output import atomic_file
 from hearsee.media.picture import MOST_PIXELS, Picture, check_size
 from hearsee.media.scaling import scale_bilinear
@@ -77,7 +78,7 @@ class Photo(Picture):
                 self._pixels = _from_image(given, self._name)
                 return
             file = stack.enter_context(Path(self.source).open("rb")) if self.source is not None else given
-            file = file if hasattr(file, "seekable") and file.seekable() else io.BytesIO(file.read())
+            file = file if is_seekable(file) else io.BytesIO(file.read())
             image = stack.enter_context(_opened(file, self._name))
             self.profile = image.info.get("icc_profile") if image.mode.startswith("RGB") else None
             if image.format not in ("JPEG", "MPO"):

@@ -10,7 +10,8 @@ from hearsee.errors import MediaError, OptionError
 from hearsee.media.text import read_text
 
 _MOST_BYTES = 4 << 20
-_SPACED_LETTER = r"[^\W_\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]"  # a word in the other scripts runs into the next
+# In Thai, Lao, Burmese, Khmer, Japanese, Chinese and Korean, a word runs into the next.
+_SPACED_LETTER = r"[^\W_\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]"
 
 
 class Replacements:

@@ -1,54 +1,48 @@
 """Microphones, the system's own sound, and loudspeakers."""
 
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from hearsee.errors import MediaError, cause
+from hearsee.errors import MediaError, cause, extra
 from hearsee.media.arrays import Floats
 
 LOOPBACK = "loopback"
 _BUFFERED = 0.1  # seconds
 _RATES = (48_000, 44_100, 16_000)  # a device does not tell its own, so the usual ones are tried
-_FAILURES = (
-    RuntimeError,
-    IndexError,
-    AssertionError,
-    TypeError,
-    OSError,
-)  # soundcard asserts, and passes on the system's
+_FAILURES = (RuntimeError, IndexError, AssertionError, TypeError, OSError)  # soundcard asserts, too
+_IS_MAC = sys.platform == "darwin"  # it has no loopback, and refuses blocks of more than some 500 samples
 
 
 def _soundcard() -> Any:
     try:
         import soundcard
     except ModuleNotFoundError as error:
-        raise MediaError('microphones and loudspeakers need the audio extra: pip install ".[audio]"') from error
+        raise MediaError(f"microphones and loudspeakers need {extra('audio')}") from error
     except Exception as error:
-        raise MediaError(
-            f"no sound system answers ({cause(error)}); in Linux, PulseAudio or PipeWire must run"
-        ) from error
+        reason = f" ({cause(error)})" * bool(str(error))
+        raise MediaError(f"no sound system answers{reason}; in Linux, PulseAudio or PipeWire must run") from error
     return soundcard
+
+
+def _sources() -> list[Any]:
+    return list(_soundcard().all_microphones(not _IS_MAC))
 
 
 def sound_devices() -> list[list[str]]:
     """The kind, with a star for the defaults, and the name of each."""
     card, rows = _soundcard(), []
     for devices, default in (
-        (card.all_microphones(True), card.default_microphone),
+        (_sources(), card.default_microphone),
         (card.all_speakers(), card.default_speaker),
     ):
         with _explained("the list of sound devices"):
             usual = devices and default().id
         for one in devices:
-            kind = (
-                LOOPBACK
-                if getattr(one, "isloopback", False)
-                else "microphone"
-                if hasattr(one, "record")
-                else "loudspeaker"
-            )
+            source = LOOPBACK if getattr(one, "isloopback", False) else "microphone"
+            kind = source if hasattr(one, "record") else "loudspeaker"
             rows.append([kind + " *" * (one.id == usual), one.name])
     return rows
 
@@ -63,14 +57,12 @@ def find_microphone(name: str | None) -> Any:
     card = _soundcard()
     with _explained("the search for a microphone"):
         if name != LOOPBACK:
-            found = _named(card.all_microphones(True), name, "source of sound") if name else card.default_microphone()
+            found = _named(_sources(), name, "source of sound") if name else card.default_microphone()
             if not name and found.isloopback:  # a system without a microphone offers that in its place
                 raise MediaError("there is no microphone; for the system's own sound, pass --source loopback")
             return found
         own = card.default_speaker().id
-        if not (
-            found := [one for one in card.all_microphones(True) if one.isloopback and one.id in (own, f"{own}.monitor")]
-        ):
+        if not (found := [one for one in _sources() if one.isloopback and one.id in (own, f"{own}.monitor")]):
             raise MediaError("this system cannot record its own sound; install a virtual device, and name that")
         return found[0]
 
@@ -88,7 +80,8 @@ def recording(microphone: Any, seconds: float) -> tuple[int, Iterator[Floats]]:
     """A rate that it offers, and endless mono blocks of that length. It records only from when they are asked for."""
 
     def opened(rate: int) -> Any:
-        return microphone.recorder(rate, blocksize=round(seconds * rate))
+        size = rate if sys.platform == "win32" else round(seconds * rate)  # there it is the whole buffer
+        return microphone.recorder(rate, blocksize=None if _IS_MAC else size)
 
     def blocks(rate: int) -> Iterator[Floats]:
         with _explained(microphone.name), opened(rate) as recorder:
@@ -109,7 +102,8 @@ def playing(loudspeaker: Any, rate: int) -> Iterator[Callable[[Floats], None]]:
     """A function that returns when its samples have nearly been played."""
     with ExitStack() as stack:
         with _explained("the loudspeaker"):
-            player = stack.enter_context(loudspeaker.player(rate, channels=1, blocksize=round(_BUFFERED * rate)))
+            size = None if _IS_MAC else round(_BUFFERED * rate)
+            player = stack.enter_context(loudspeaker.player(rate, channels=1, blocksize=size))
 
         def play(samples: Floats) -> None:
             with _explained("the loudspeaker"):

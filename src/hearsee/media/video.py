@@ -153,4 +153,5 @@ def main_track(container: InputContainer, name: str, threads: int) -> VideoStrea
 
 
 def frame_rate(track: VideoStream) -> Fraction:
-    return Fraction(track.average_rate or track.guessed_rate or _USUAL_RATE)
+    rate = track.average_rate or track.guessed_rate or _USUAL_RATE
+    return Fraction(rate.numerator, rate.denominator)

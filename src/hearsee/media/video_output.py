@@ -16,6 +16,7 @@ from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 from hearsee.errors import HearseeWarning, MediaError, cause
 from hearsee.media.arrays import Pixels
 from hearsee.media.audio import chosen_track
+from hearsee.media.audio_output import AAC_OPTIONS
 from hearsee.media.container import open_container
 from hearsee.media.demuxing import Decoder
 from hearsee.media.output import atomic_file
@@ -39,9 +40,8 @@ class VideoWriter:
         self._matrix = Colorspace.ITU709 if tagged else Colorspace.ITU601
         self._container, self._converter, self._last = container, VideoReformatter(), -1
         self._track = track = container.add_stream("libx264", rate.limit_denominator(1001), options=_ENCODING)
-        track.width, track.height = (side + side % 2 for side in size)  # colour is stored for pairs of pixels
-        track.pix_fmt, track.time_base = "yuv420p", _TICK
-        codec = track.codec_context
+        codec, self._size = track.codec_context, [side + side % 2 for side in size]  # colour is for pairs of pixels
+        (codec.width, codec.height), codec.pix_fmt, track.time_base = self._size, "yuv420p", _TICK
         codec.time_base, codec.thread_type, codec.thread_count = _TICK, "FRAME", threads
         if tagged:
             codec.colorspace = codec.color_primaries = codec.color_trc = _BT709
@@ -55,8 +55,8 @@ class VideoWriter:
             pixels = np.pad(pixels, [(0, odd[0]), (0, odd[1]), (0, 0)], "edge")
         frame = self._converter.reformat(
             av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(pixels), "rgb24"),
-            self._track.width,
-            self._track.height,
+            self._size[0],
+            self._size[1],
             "yuv420p",
             dst_colorspace=self._matrix,
             dst_color_range=ColorRange.MPEG,
@@ -119,7 +119,10 @@ def _sound(path: Path, timing: Timing, output: OutputContainer, stack: ExitStack
         return iter(())
     is_copied = track.codec_context.name == "aac" and opened.container.format.name.startswith(("mov", "matroska"))
     layout = "mono" if track.codec_context.channels == 1 else "stereo"
-    own = output.add_stream_from_template(track) if is_copied else output.add_stream("aac", _SOUND_RATE, layout=layout)
+    if is_copied:
+        own = output.add_stream_from_template(track)
+    else:
+        own = output.add_stream("aac", _SOUND_RATE, AAC_OPTIONS, layout=layout)
 
     def copied() -> Packets:
         last = None

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from hearsee.engine.devices import choose
-from hearsee.errors import HearseeError, InputError
+from hearsee.errors import CacheError, HearseeError, InputError
 from hearsee.models.bundle import RUNNABLE_BACKENDS, Bundle
 from hearsee.programs.agreement import disagreement
 from hearsee.programs.arguments import made_up, sizes_at
@@ -153,6 +153,8 @@ def _judged(subject: str, check: str, faults: Callable[[], Iterable[str]]) -> It
     found: list[str] = []
     try:
         found += faults()
+    except CacheError:
+        raise
     except HearseeError as error:
         found.append(str(error))
     yield from [Finding(subject, check, "failed", one) for one in found] or [Finding(subject, check, "ok")]

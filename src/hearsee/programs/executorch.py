@@ -9,7 +9,7 @@ import numpy as np
 
 from hearsee.engine.cores import usable_threads
 from hearsee.engine.devices import CPU
-from hearsee.errors import InputError, ModelError, cause
+from hearsee.errors import InputError, ModelError, cause, extra
 from hearsee.media.arrays import Array
 from hearsee.programs.arguments import Sizes
 from hearsee.programs.options import ProgramOptions
@@ -26,7 +26,7 @@ class ExecutorchEngine:
         try:
             from executorch.extension.pybindings import portable_lib
         except ImportError as error:
-            advice = "install hearsee's executorch extra: pip install '.[executorch]' in its folder"
+            advice = f"it needs {extra('executorch')}"
             raise ModelError(f"the executorch engine cannot be imported ({cause(error)}); {advice}") from error
         import executorch.kernels.quantized  # noqa: F401  (importing it registers those kernels)
 

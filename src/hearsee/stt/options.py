@@ -26,7 +26,7 @@ class RecognitionOptions(Options):
         None, "The spoken language, such as en, or those to choose from, such as en,de.  [default: any]", short="-l"
     )
     translate: bool = option(False, "Give the text in English.", short="-tr")
-    prompt: str | None = option(None, "Text that comes before the speech. It sets the style at the start.")
+    prompt: str | None = option(None, "Text that comes before the speech. It sets the style.")
     hotwords: str | Sequence[str] | None = option(None, "Names and terms to expect throughout, spelled as you want.")
 
     def __post_init__(self) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError
 
-from hearsee.errors import ModelError, OptionError, cause
+from hearsee.errors import ModelError, OptionError, cause, extra
 from hearsee.media.arrays import Ints
 from hearsee.tts.model import EXPRESSION, VoiceChoice
 
@@ -69,9 +69,7 @@ def phonemiser() -> Any:
     try:
         from piper.phonemize_espeak import EspeakPhonemizer
     except ImportError as error:
-        raise ModelError(
-            'Piper voices need the piper extra, whose phonemiser is under the GPL: pip install ".[piper]"'
-        ) from error
+        raise ModelError(f"Piper's phonemiser is under the GPL, so its voices need {extra('piper')}") from error
     return EspeakPhonemizer()
 
 
