@@ -23,11 +23,13 @@ FOLDER_SCRIPT = """
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+import numpy as np
 from faster_whisper import WhisperModel
 workers = int(sys.argv[2])  # a file for each core is its fastest way
 model = WhisperModel(sys.argv[1], device="cpu", compute_type="int8", cpu_threads=1, num_workers=workers)
 def write(path):
-    segments = model.transcribe(str(path), language="en", beam_size=1)[0]
+    samples = np.fromfile(path, "<i2", offset=44) / np.float32(32768)
+    segments = model.transcribe(samples, language="en", beam_size=1)[0]
     Path(sys.argv[4], path.stem + ".txt").write_text("".join(one.text for one in segments))
 list(ThreadPoolExecutor(workers).map(write, Path(sys.argv[3]).iterdir()))
 """
@@ -90,22 +92,9 @@ def folder(size, clips, threads, targets):
             with wave.open(str(inputs / f"{number}.wav"), "wb") as file:
                 file.setparams((1, 2, RATE, 0, "NONE", ""))
                 file.writeframes((item.samples * 32_767).astype("<i2").tobytes())
+        flags = ["-m", size, "--device", "cpu", "-l", "en", "-t", str(threads), "-o", f"{ours}/"]
         commands = {
-            ours: [
-                "hearsee",
-                "transcribe",
-                inputs,
-                "-m",
-                size,
-                "--device",
-                "cpu",
-                "-l",
-                "en",
-                "-t",
-                str(threads),
-                "-o",
-                f"{ours}/",
-            ],
+            ours: ["hearsee", "transcribe", inputs, *flags],
             theirs: [sys.executable, "-c", FOLDER_SCRIPT, converted("ct2", size), str(threads), inputs, theirs],
         }
         for place, command in commands.items():

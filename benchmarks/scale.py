@@ -2,14 +2,11 @@
 
 import argparse
 import itertools
-import subprocess
-import time
-from pathlib import Path
 
 import av
 import numpy as np
 from corpus import RATE, SHORT_CLIP, WORK, workloads
-from report import Targets, table
+from report import Targets, run_measured, table
 
 from hearsee.media.audio_output import AAC_OPTIONS
 
@@ -35,29 +32,8 @@ def recording(hours):
 
 
 def measure(path, size, threads):
-    """Seconds and peak megabytes. Linux only."""
-    command = [
-        "hearsee",
-        "transcribe",
-        path,
-        "-m",
-        size,
-        "--device",
-        "cpu",
-        "-t",
-        str(threads),
-        "-o",
-        WORK / "talk.srt",
-    ]
-    began, peak = time.perf_counter(), 0
-    with subprocess.Popen(command) as process:
-        while process.poll() is None:
-            status = Path(f"/proc/{process.pid}/status").read_text()
-            peak = max(peak, int((status.partition("VmHWM:")[2].split() or [0])[0]))
-            time.sleep(0.05)
-    if process.returncode:
-        raise SystemExit(process.returncode)
-    return time.perf_counter() - began, peak / 1024
+    flags = ["-m", size, "--device", "cpu", "-t", str(threads), "-o", WORK / "talk.srt"]
+    return run_measured(["hearsee", "transcribe", path, *flags])
 
 
 def main():

@@ -2,8 +2,6 @@
 
 import argparse
 import itertools
-import re
-import subprocess
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import psutil
 from corpus import SPEECH
-from report import Targets, table
+from report import Targets, serving, table
 
 import hearsee
 
@@ -44,38 +42,16 @@ def main():
     arguments, targets, rows = parser.parse_args(), Targets(), []
     stt, paths = hearsee.Transcriber(arguments.model, device="cpu"), sorted(SPEECH.glob("en/test-other/*.flac"))[::3]
     expected = {path: stt.transcribe(path, language="en").text for path in paths}
-    command = [
-        "hearsee",
-        "serve",
-        "--port",
-        "0",
-        "--device",
-        "cpu",
-        "--stt",
-        arguments.model,
-        "--tts",
-        "none",
-        "--pose",
-        "none",
-    ]
-    with subprocess.Popen(
-        [*command, "--max-requests", arguments.max_requests], stderr=subprocess.PIPE, text=True
-    ) as server:
-        try:
-            client = httpx.Client(base_url=re.search(r"http://[^/]+", server.stderr.readline())[0], timeout=120)
-            server.stderr.readline()  # its model is ready
-            for _ in range(ROUNDS):  # in turns with the library, since the machine's speed drifts
-                began = time.monotonic()
-                for path in paths * 2:
-                    stt.transcribe(path, language="en")
-                alone = 2 * len(paths) / (time.monotonic() - began)
-                outcomes, seconds = loaded(client, expected, arguments.seconds / ROUNDS)
-                memory = psutil.Process(server.pid).memory_info().rss / 1e6
-                rows.append(
-                    [*(outcomes[one] for one in ("right", "429", "wrong")), outcomes["right"] / seconds, alone, memory]
-                )
-        finally:
-            server.terminate()
+    flags = "--device", "cpu", "--stt", arguments.model, "--max-requests", arguments.max_requests
+    with serving(*flags) as (address, process), httpx.Client(base_url=address, timeout=120) as client:
+        for _ in range(ROUNDS):  # in turns with the library, since the machine's speed drifts
+            began = time.monotonic()
+            for path in paths * 2:
+                stt.transcribe(path, language="en")
+            alone = 2 * len(paths) / (time.monotonic() - began)
+            outcomes, seconds = loaded(client, expected, arguments.seconds / ROUNDS)
+            counts = [outcomes[one] for one in ("right", "429", "wrong")]
+            rows.append([*counts, outcomes["right"] / seconds, alone, psutil.Process(process).memory_info().rss / 1e6])
     table(
         ["Right", "429", "Wrong", "Files a second", "The library's", "MB"],
         [[round(one, 2) for one in row] for row in rows],
