@@ -120,6 +120,7 @@ def test_a_piper_voice_without_noise_gives_what_piper_does(piper, monkeypatch):
     settings = SynthesisConfig(noise_scale=0, noise_w_scale=0, normalize_audio=False)
     [expected] = PiperVoice.load(piper.paths[0]).synthesize(text, settings)
     assert np.allclose(piper.speak(text).samples, expected.audio_float_array, atol=1e-3)
+    assert piper._placement.current()[0]._vocoder  # so that was in pieces
 
 
 def test_a_pause_is_as_long_as_it_was_asked_to_be_and_captions_lie_on_the_speech(piper, tmp_path):

@@ -35,7 +35,7 @@ _FORMATS = {
     ".pcm": _Format("s16le", "pcm_s16le"),
 }
 _SETTINGS = {"fflags": "+bitexact"}  # the same audio gives the same file
-AAC_OPTIONS = {"aac_coder": "twoloop"}  # the default of FFmpeg 9.1 never returns from some sounds that follow silence
+AAC_OPTIONS = {"aac_coder": "fast"}  # the default of FFmpeg 9.1 never returns from some sounds that follow silence
 
 
 def as_pcm(samples: Floats) -> Array:

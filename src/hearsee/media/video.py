@@ -24,6 +24,7 @@ _LONGEST_OVERLAP = 1.0  # seconds; a clock that falls further back has restarted
 _UNSPECIFIED = 2  # of a colour matrix
 _KEY_FRAME_GAP = 10  # seconds; few encoders leave more
 _SCALING = Interpolation.AREA | Interpolation.FULL_CHR_H_INT  # the nearest to how photos are scaled
+_SPARSE = 3  # times smaller, from which photos' pixels are picked rather than averaged
 
 _own = threading.local()  # converters: making one takes longer than using it, and threads cannot share one
 
@@ -58,8 +59,11 @@ class VideoPicture(Picture):
 
     def _converted(self, format: str, width: int, height: int) -> av.VideoFrame:
         converter: VideoReformatter = vars(_own).setdefault(format, VideoReformatter())
+        scaling = (
+            Interpolation.POINT if min(self._frame.width / width, self._frame.height / height) >= _SPARSE else _SCALING
+        )
         try:
-            return converter.reformat(self._frame, width, height, format, interpolation=_SCALING, threads=1)
+            return converter.reformat(self._frame, width, height, format, interpolation=scaling, threads=1)
         except av.FFmpegError as error:
             raise MediaError(f"{self.source}: its colours cannot be converted to RGB: {cause(error)}") from error
 

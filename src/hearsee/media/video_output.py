@@ -25,7 +25,8 @@ from hearsee.media.picture import Timing
 VIDEO_FORMATS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov"}
 
 _TICK = Fraction(1, 90_000)  # seconds
-_ENCODING = {"preset": "veryfast", "crf": "25"}  # the faster presets make files of twice the size
+# Without the look-ahead, this preset makes files half as large again. With it, veryfast gains nothing.
+_ENCODING = {"preset": "superfast", "crf": "25", "x264-params": "mbtree=1:rc-lookahead=10"}
 _BT709 = 1  # as FFmpeg numbers its matrix, primaries and transfer
 _SOUND_RATE = 48_000
 _JITTER, _LONGEST_GAP = _SOUND_RATE // 50, 3600 * _SOUND_RATE  # samples

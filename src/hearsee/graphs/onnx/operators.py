@@ -69,6 +69,13 @@ def _convolution(x: Tensor, weight: Tensor, bias: Tensor | None = None, group: i
     return layers.convolve(x, weight, bias, _window(list(map(fixed, weight.shape[2:])), **settings), group)
 
 
+def _deconvolution(x: Tensor, weight: Tensor, bias: Tensor | None = None, group: int = 1, **settings: Any) -> Tensor:
+    if "output_shape" in settings:
+        raise UnsupportedError("ConvTranspose with output_shape")
+    window = _window(list(map(fixed, weight.shape[2:])), **settings)
+    return layers.deconvolve(x, weight, bias, window, group, settings.get("output_padding", [0] * (x.rank - 2)))
+
+
 def _gemm(a: Tensor, b: Tensor, c: Tensor | None = None, alpha: float = 1, beta: float = 1, **turned: int) -> Tensor:
     product = layers.matmul(
         *(move.swap(one) if turned.get(key) else one for one, key in ((a, "transA"), (b, "transB")))
@@ -142,6 +149,7 @@ _READERS: dict[str, Callable[..., Tensor]] = {
     "Constant": _constant,
     "ConstantOfShape": _filled,
     "Conv": _convolution,
+    "ConvTranspose": _deconvolution,
     "Expand": lambda x, shape: move.expand(x, numbers(shape)),
     "Gather": lambda x, positions, axis=0: move.take(x, axis, positions),
     "Gelu": lambda x, approximate=b"none": apply("Gelu", x, approximate=approximate.decode()),

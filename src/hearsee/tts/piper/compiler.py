@@ -1,7 +1,9 @@
-"""Makes a Piper voice take its noise as an input, so that a seed decides it on any device."""
+"""Compiles a Piper voice. Its noise becomes an input, so that a seed decides it on any device."""
 
 import json
 import tempfile
+from contextlib import suppress
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +12,18 @@ from onnx import helper, numpy_helper
 
 from hearsee.engine.optimiser import optimise
 from hearsee.engine.placement import Build
-from hearsee.errors import ModelError
+from hearsee.engine.session import Session, running
+from hearsee.errors import HearseeError, ModelError
+from hearsee.graphs.demands import fixed
+from hearsee.graphs.faults import blaming
 from hearsee.graphs.gpu_limits import unfit_for_gpu
 from hearsee.graphs.onnx.reader import inputs_of, load_model
-from hearsee.tts.piper.model import GRAPH, NOISE, NOISE_VALUES, ON_CPU
+from hearsee.graphs.writer import write
+from hearsee.tts.piper.model import ABOUT, FRAMES, GRAPH, NOISE, NOISE_VALUES, VOCODER, About, Vocoder
+from hearsee.tts.piper.vocoder import blocked, cut_off
+
+_MARGINS = (8, 10, 14, 24)  # frames; the least that is enough is taken
+_TOLERANCE = 2e-5  # under a step of 16-bit samples
 
 
 def compile_piper(source: Path, folder: Path, build: Build) -> None:
@@ -26,12 +36,33 @@ def compile_piper(source: Path, folder: Path, build: Build) -> None:
         nodes += _drawn(node, f"{NOISE}{number}", number, graph) if node.op_type == "RandomNormalLike" else [node]
     graph.CopyFrom(helper.make_graph(nodes, graph.name, graph.input, graph.output, graph.initializer))
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        about = About()
+        with suppress(HearseeError), blaming(source):
+            if not build.gpu:
+                model, about = _with_fast_vocoder(model, folder, Path(scratch))
         onnx.save(model, draft := Path(scratch, GRAPH))
         try:
             optimise(draft, folder / GRAPH, for_this_cpu=not build.gpu)
         except ModelError as error:
             raise ModelError(f"{source}: cannot be run: {str(error).partition('cannot be optimised: ')[2]}") from error
-    (folder / ON_CPU).write_text(json.dumps(unfit_for_gpu(folder / GRAPH) if build.gpu else []))
+    about = replace(about, on_cpu=unfit_for_gpu(folder / GRAPH) if build.gpu else [])
+    (folder / ABOUT).write_text(json.dumps(asdict(about)))
+
+
+def _with_fast_vocoder(model: onnx.ModelProto, folder: Path, scratch: Path) -> tuple[onnx.ModelProto, About]:
+    """What is left of the model, if the rebuilt vocoder gives in pieces what the untouched one gives whole."""
+    front, frames, samples = cut_off(model)
+    write(plain := scratch / "plain.onnx", [frames], {"samples": samples})
+    write(scratch / VOCODER, [frames], {"samples": blocked(frames, samples)})
+    optimise(scratch / VOCODER, folder / VOCODER, for_this_cpu=True)
+    trial = np.random.default_rng(0).standard_normal((1, fixed(frames.shape[1]), 2 * _MARGINS[-1] + 1), np.float32)
+    with running(folder):
+        expected, session = Session(plain, 1)(**{FRAMES: trial})["samples"].ravel(), Session(folder / VOCODER, 1)
+        for margin in _MARGINS:
+            found = Vocoder(session, margin, 2)(trial)
+            if found.shape == expected.shape and np.abs(found - expected).max() <= _TOLERANCE * np.abs(expected).max():
+                return front, About(margin)
+    return model, About()
 
 
 def _drawn(node: onnx.NodeProto, name: str, start: int, graph: onnx.GraphProto) -> list[onnx.NodeProto]:

@@ -12,7 +12,7 @@ from hearsee.errors import ModelError, OptionError
 from hearsee.models.locate import fetch_files
 from hearsee.tts.model import Synthesiser
 from hearsee.tts.options import VoiceModelOptions
-from hearsee.tts.piper.model import GRAPH, ON_CPU, Piper
+from hearsee.tts.piper.model import ABOUT, GRAPH, VOCODER, About, Piper, Vocoder
 from hearsee.tts.piper.script import PiperScript, phonemiser, read_settings
 from hearsee.tts.probing import difference
 from hearsee.tts.sources import PIPER_VOICE
@@ -40,19 +40,20 @@ class PiperFamily:
 
             compile_piper(self._network, folder, build)
 
-        return compiled_for(build, self._name, self.paths, ("tts/piper", "graphs/gpu_limits.py"), fill)
+        return compiled_for(build, self._name, self.paths, ("tts/piper", "graphs"), fill)
 
     def load(self, place: Place) -> Piper:
+        about = About(**json.loads((place.folder / ABOUT).read_bytes()))
         if not place.device.is_gpu:
-            return Piper(Session(place.folder / GRAPH, self._threads), self._settings)
+            vocoder = Vocoder(Session(place.folder / VOCODER, 1), about.margin, self._threads) if about.margin else None
+            return Piper(Session(place.folder / GRAPH, self._threads), vocoder, self._settings)
         from hearsee.engine.gpu_session import GpuSession
 
-        on_cpu = json.loads((place.folder / ON_CPU).read_bytes())
-        return Piper(GpuSession(place.folder / GRAPH, place.device, on_cpu=on_cpu), self._settings)
+        return Piper(GpuSession(place.folder / GRAPH, place.device, on_cpu=about.on_cpu), None, self._settings)
 
     def probe(self, model: Synthesiser, place: Place) -> str:
         self._notify("Checking the GPU against the CPU (once)")
-        return difference(model, Piper(Session(place.folder / GRAPH, self._threads), self._settings), 0)
+        return difference(model, Piper(Session(place.folder / GRAPH, self._threads), None, self._settings), 0)
 
 
 def _located(name: str, revision: str | None) -> tuple[str, Path]:
