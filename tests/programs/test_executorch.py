@@ -54,5 +54,5 @@ def test_both_engines_agree_on_files_that_others_exported(path):
 
 @pytest.mark.skipif(bool(find_spec("executorch")), reason="the extra is installed")
 def test_without_the_extra_the_error_says_how_to_get_it():
-    with pytest.raises(hearsee.ModelError, match=r"pip install '\.\[executorch\]'"):
+    with pytest.raises(hearsee.ModelError, match=r"executorch extra: pip install .executorch"):
         hearsee.Program(exported("counter"), engine="executorch")

@@ -61,10 +61,6 @@ class Listener:
         self._is_showing = self._is_paused = False
         self.sample_rate = settings.sample_rate
 
-    @property
-    def paused(self) -> bool:
-        return self._is_paused
-
     def feed(self, samples: Array, *, drafts: bool = True) -> list[Caption]:
         """Hear the next mono samples, floats or int16. Gives the lines that ended in them, and at most one draft.
 

@@ -25,14 +25,13 @@ class Spool:
     """Passages are replayed in order, for as long as they are the ones that are asked for."""
 
     def __init__(self, file: BinaryIO, model: str) -> None:
-        self._file, self._model, self.replayed = file, model, 0
+        self._file, self._model = file, model
 
     def replay(self, key: str, voice: Any) -> tuple[Floats, list[str]] | None:
         start = self._file.tell()
         with suppress(struct.error):
             digest, notes, size, checksum = _HEADER.unpack(self._file.read(_HEADER.size))
             if digest == self._digest(key, voice) and zlib.crc32(content := self._file.read(notes + size)) == checksum:
-                self.replayed += 1
                 return _samples(content[notes:]), json.loads(content[:notes])
         self._file.truncate(self._file.seek(start))
         return None
