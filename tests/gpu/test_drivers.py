@@ -101,7 +101,7 @@ def test_the_card_that_is_named_does_the_work_in_few_dispatches_and_is_left_empt
     run = subprocess.run([sys.executable, "-c", COUNTS, folder / "Big.so"], env=environment, capture_output=True)
     assert run.stderr == b""
     dispatches, held, held_afterwards = map(int, run.stdout.split())
-    assert 0 < dispatches <= 4 * 16 + 14  # for each of the four layers, and around them
+    assert 0 < dispatches <= 4 * 16 + 14 + 2 * 2  # for each layer, around them, and for the two that time words
     assert (held > 80e6, held_afterwards) == (True, 0)
 
 

@@ -55,10 +55,8 @@ class Batch:
 
     def run(self, items: Sequence[Item]) -> Summary:
         began, (settings, files) = time.monotonic(), self._work.recipe()
-        shared, guard = (
-            (settings, list(map(ledger.stamp, files))),
-            OutputGuard([*(one.source for one in items), *files]),
-        )
+        shared = settings, list(map(ledger.stamp, files))
+        guard = OutputGuard([*(one.source for one in items), *files])
         todo, recipes = [], []
         for item in items:
             recipe = ledger.digest_of((shared, ledger.stamp(item.source)))

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from hearsee.cli.flags import flags_for, values_for
+from hearsee.cli.flags import flags_for, options_in
 from hearsee.cli.terminal import status, write_result
 from hearsee.media.tables import printable
 from hearsee.models.options import VariantOptions
@@ -31,10 +31,10 @@ def check(model: str, inputs: tuple[Path, ...], as_json: bool, **options: Any) -
     from hearsee.programs.checks import Checker, Finding
     from hearsee.programs.files import read_arguments
 
-    checker = Checker(CheckOptions(**values_for(CheckOptions, options)), read_arguments(inputs) if inputs else None)
+    checker = Checker(options_in(options, CheckOptions), read_arguments(inputs) if inputs else None)
     findings: list[Finding] = []
     with status() as line:
-        bundles = open_variants(model, VariantOptions(**values_for(VariantOptions, options)))
+        bundles = open_variants(model, options_in(options, VariantOptions))
         line.begin("Checking")
         for one in checker.findings(bundles):
             if not as_json:

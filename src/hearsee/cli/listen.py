@@ -45,11 +45,8 @@ def listen(model: str, source: str | None, format: str, **flags: Any) -> None:
 
     Enter pauses and resumes. Ctrl-C ends the open line and exits. `hearsee devices` lists the sources.
     """
-    settings, named, engine = (
-        options_in(flags, ListenOptions),
-        options_in(flags, SinkOptions),
-        options_in(flags, WhisperOptions),
-    )
+    settings, named = options_in(flags, ListenOptions), options_in(flags, SinkOptions)
+    engine = options_in(flags, WhisperOptions)
     start_listing(engine.device)
 
     from hearsee.live.backlog import Backlog
@@ -61,10 +58,8 @@ def listen(model: str, source: str | None, format: str, **flags: Any) -> None:
 
     with ExitStack() as stack:
         # All is opened first, so that a mistake does not wait for a download.
-        sound, loudspeaker = (
-            open_source(source, settings.sample_rate),
-            named.speak and find_loudspeaker(named.speak_to),
-        )
+        sound = open_source(source, settings.sample_rate)
+        loudspeaker = named.speak and find_loudspeaker(named.speak_to)
         read = [one for one in (sound.file, flags["replacements"], model) if one is not None]
         check_outputs(filter(None, (named.text_file, named.subtitles)), read)
         backlog, voice = Backlog(sound.sample_rate), None

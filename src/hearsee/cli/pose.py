@@ -57,11 +57,8 @@ def pose(sources: tuple[str, ...], model: str, format_name: str | None, output: 
         raise OptionError("--verify gives no results, so it does not go with --output or --draw")
     if batch.scheduler and not folder:
         raise OptionError("on a cluster each input has results of its own; name a folder with -o, with a / at its end")
-    diagnostics, engine, settings = (
-        options_in(flags, Diagnostics),
-        options_in(flags, ModelOptions),
-        options_in(flags, StreamOptions),
-    )
+    diagnostics, engine = options_in(flags, Diagnostics), options_in(flags, ModelOptions)
+    settings = options_in(flags, StreamOptions)
     start_listing(engine.device)
 
     from hearsee.cli.batches import from_anywhere, run_batch

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from hearsee.cli.diagnostics import Diagnostics
-from hearsee.cli.flags import flags_for, values_for
+from hearsee.cli.flags import flags_for, options_in, values_for
 from hearsee.cli.terminal import status, write_result
 from hearsee.programs.options import ProgramOptions
 
@@ -27,7 +27,7 @@ def run(model: str, inputs: tuple[Path, ...], method: str | None, output: Path |
     from hearsee.programs import files
     from hearsee.programs.program import Program
 
-    diagnostics = Diagnostics(**values_for(Diagnostics, options))
+    diagnostics = options_in(options, Diagnostics)
     diagnostics.check([output], inputs)
     if output:
         files.check_results_fit(output)

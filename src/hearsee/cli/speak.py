@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from hearsee.cli.diagnostics import Timings
-from hearsee.cli.flags import flags_for, values_for
+from hearsee.cli.flags import flags_for, options_in, values_for
 from hearsee.cli.terminal import status, write_bytes
 from hearsee.engine.devices import start_listing
 from hearsee.errors import InputError, MediaError, OptionError
@@ -51,7 +51,7 @@ def speak(
         raise MediaError("raw samples would garble the terminal; pipe them into a program, or name a file with -o")
     if output and output.endswith(("/", os.sep)):
         raise MediaError(f"{output}: names a folder; name a file in it")
-    settings, engine = values_for(SpeakOptions, options), VoiceModelOptions(**values_for(VoiceModelOptions, options))
+    settings, engine = values_for(SpeakOptions, options), options_in(options, VoiceModelOptions)
     SpeakOptions(**settings)
     start_listing(engine.device)
     text, total, source = _text(words, file)
@@ -62,7 +62,7 @@ def speak(
     from hearsee.tts.speaker import Speaker
 
     # All is checked first, so that a mistake does not wait for a download.
-    target, timings = None if output in (None, "-") else Path(str(output)), Timings(**values_for(Timings, options))
+    target, timings = None if output in (None, "-") else Path(str(output)), options_in(options, Timings)
     Sinks(target, captions).check()
     timings.check(
         [target, captions], [one for one in (source, settings["voice"], settings["pronunciations"]) if one is not None]

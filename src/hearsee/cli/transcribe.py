@@ -153,6 +153,5 @@ def _many(files: list[str], formats: list[str], flags: dict[str, Any]) -> None:
         settings = options_in(flags, TranscribeOptions), options_in(flags, SubtitleOptions)
         model = from_anywhere(flags["model"], HUB_IDS, batch)
         work = Transcription(model, engine, *settings, show if printed and not batch.scheduler else None)
-        run_batch(
-            work, items, batch, line, resume=bool(files[1:] or not work.show)
-        )  # one input's text is printed each time
+        resume = bool(files[1:] or not work.show)  # one input's text is printed each time
+        run_batch(work, items, batch, line, resume=resume)

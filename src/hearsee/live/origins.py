@@ -17,9 +17,8 @@ def refusal(host: str | None, origin: str | None, names: Collection[str] = (), *
         return "the Host or Origin header cannot be read"
     if not host or "@" in host or not (is_loopback(name) or name in names or (is_public and _address(name))):
         return "the Host header does not name this server"
-    return "pages of other origins may not call this server" * (
-        origin is not None and str(source).lower() != host.lower()
-    )
+    is_foreign = origin is not None and str(source).lower() != host.lower()
+    return "pages of other origins may not call this server" if is_foreign else ""
 
 
 def _address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:

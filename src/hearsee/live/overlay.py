@@ -11,6 +11,7 @@ from hearsee.errors import OptionError, cause
 from hearsee.live.captions import Caption, Sink
 from hearsee.live.origins import refusal
 
+_PAGE = Path(__file__).with_suffix(".html")
 _KEPT = 50  # captions, for a page that is slow to read them
 _HEARTBEAT = 10  # seconds; writing is the only way to notice that a page has gone
 _POLICY = "default-src 'unsafe-inline'; connect-src 'self'; frame-ancestors 'none'"
@@ -18,12 +19,8 @@ _POLICY = "default-src 'unsafe-inline'; connect-src 'self'; frame-ancestors 'non
 
 class _Server(ThreadingHTTPServer):
     def __init__(self, port: int) -> None:
-        self.changed, self.captions, self.count, self.is_over = (
-            threading.Condition(),
-            deque[str](maxlen=_KEPT),
-            0,
-            False,
-        )
+        self.changed, self.captions = threading.Condition(), deque[str](maxlen=_KEPT)
+        self.count, self.is_over = 0, False
         super().__init__(("127.0.0.1", port), _Handler)
 
     def show(self, caption: Caption) -> None:
@@ -60,9 +57,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("Cache-Control", "no-store")
         self.end_headers()
         with suppress(OSError):
-            for text in (
-                [Path(__file__).with_suffix(".html").read_text("utf-8")] if path == "/" else self.server.events()
-            ):
+            for text in [_PAGE.read_text("utf-8")] if path == "/" else self.server.events():
                 self.wfile.write(text.encode())
 
     def log_message(self, *_: object) -> None:

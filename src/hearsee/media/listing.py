@@ -16,22 +16,8 @@ VIDEO_SUFFIXES = {
 }
 AUDIO_SUFFIXES = {
     *(".wav", ".flac", ".mp3", ".mp2", ".m4a", ".m4b", ".aac", ".ogg", ".oga", ".opus", ".spx", ".wma", ".amr", ".ac3"),
-    *(
-        ".eac3",
-        ".dts",
-        ".aif",
-        ".aiff",
-        ".aifc",
-        ".au",
-        ".caf",
-        ".mka",
-        ".weba",
-        ".wv",
-        ".ape",
-        ".w64",
-        ".sph",
-        ".mpga",
-    ),
+    *(".eac3", ".dts", ".aif", ".aiff", ".aifc", ".au", ".caf", ".mka", ".weba", ".wv", ".ape", ".w64", ".sph"),
+    ".mpga",
 }
 
 

@@ -2,7 +2,8 @@
 
 import os
 import re
-from dataclasses import astuple, dataclass, field, replace
+from dataclasses import dataclass, field, replace
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from hearsee.models.manifest import Variant
 
 RUNNABLE_BACKENDS = ("xnnpack", "vulkan")  # in the order of preference
+_CHOSEN = attrgetter("backend", "precision", "size", "revision")  # the name of a download's note depends on the order
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ def _opened(source: str | os.PathLike[str], choice: _Choice) -> list[Bundle]:
         return _local(str(path), path, choice)
     if not isinstance(source, str) or not is_hub_id(name) or name.endswith((".pte", ".json")):
         raise ModelError(f"{name}: no such file or folder, and not a hub id (owner/name)")
-    note = Download.note_path(name, repr((*astuple(choice.options), choice.only_best)) + choice.word)
+    note = Download.note_path(name, repr((*_CHOSEN(choice.options), choice.only_best)) + choice.word)
     if not (download := (known := Download.read(note))):
         from hearsee.models.bundle_download import download_bundle  # the hub client is slow to import
 

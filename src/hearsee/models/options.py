@@ -1,4 +1,4 @@
-"""Which variant of a bundle to take."""
+"""Which release and variant of a model to take."""
 
 from dataclasses import dataclass
 
@@ -7,17 +7,36 @@ from hearsee.errors import OptionError
 
 
 @dataclass(frozen=True)
-class VariantOptions(Options):
-    backend: str | None = option(None, "The bundle's backend to take. Of several, xnnpack is the first choice.")
+class ReleaseOptions(Options):
+    revision: str | None = option(None, "The tag, branch or commit of a bundle or a voice model on the hub.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require_names("revision")
+
+    def _require_names(self, *names: str) -> None:
+        for name in names:
+            value = getattr(self, name)
+            if not (isinstance(value, str) and value) and value is not self.__dataclass_fields__[name].default:
+                raise OptionError(f"{name} must be a name, not {value!r}")
+
+
+@dataclass(frozen=True)
+class BackendOptions(ReleaseOptions):
+    backend: str | None = option(None, "The backend to take of a bundle. Of several, xnnpack is the first choice.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require_names("backend")
+
+
+@dataclass(frozen=True)
+class VariantOptions(BackendOptions):
     precision: str = option(
         "auto", "The bundle's variant to take, such as fp32, fp16 or int8. Of several, floats come first."
     )
     size: str | None = option(None, "The model size to take, if the bundle has several.")
-    revision: str | None = option(None, "The tag, branch or commit of a bundle on the hub.  [default: main]")
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name in ("backend", "precision", "size", "revision"):
-            value = getattr(self, name)
-            if not (isinstance(value, str) and value) and (value is not None or name == "precision"):
-                raise OptionError(f"{name} must be a name, not {value!r}")
+        self._require_names("precision", "size")

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from hearsee.engine.options import EngineOptions, Options, option
 from hearsee.errors import OptionError
+from hearsee.models.options import ReleaseOptions
 
 DEFAULT_MODEL = "yolo26n-pose"
 USUAL_SIZE = 640
@@ -11,7 +12,7 @@ _SIZE_STEP, _LARGEST_SIZE = 32, 4096  # pixels; attention grows with the fourth 
 
 
 @dataclass(frozen=True)
-class ModelOptions(EngineOptions):
+class ModelOptions(ReleaseOptions, EngineOptions):
     precision: str = option(
         "auto",
         "auto is float32 on the CPU and float16 on a GPU. int8 is faster on the CPU, and needs calibration.",
@@ -20,7 +21,6 @@ class ModelOptions(EngineOptions):
     size: int | None = option(
         None, "Pixels that the longer side is scaled to.  [default: 640, or the size of an Ultralytics export]"
     )
-    revision: str | None = option(None, "The tag, branch or commit of a bundle on the hub.")
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -52,31 +52,24 @@ async def speak(asked: Asked, request: Request, service: Shared) -> Response:
     if "<" in asked.input and sum(one.pause or 0 for one in sentences_in([asked.input], None)) > MOST_PAUSES:
         raise ApiError(413, f"the pauses in the text are over the limit of {MOST_PAUSES} s in all", "input")
     speaker: Speaker = await service.models.get("tts", asked.model)
-    voice, speed = (
-        _voice(asked.voice.id if isinstance(asked.voice, VoiceId) else asked.voice, speaker.voices),
-        None if asked.speed == 1 else asked.speed,
-    )
+    voice = _voice(asked.voice.id if isinstance(asked.voice, VoiceId) else asked.voice, speaker.voices)
+    speed, as_events = None if asked.speed == 1 else asked.speed, asked.stream_format == "sse"
     chunks = speaker.stream(asked.input, voice=voice, speed=speed, language=asked.language or None, seed=asked.seed)
 
     def parts(_: Check) -> Iterator[bytes]:
         with closing(chunks):
-            for part in filter(
-                None, encoded((one.samples for one in chunks), speaker.sample_rate, f".{asked.response_format}", _RATE)
-            ):
-                is_event = asked.stream_format == "sse"
-                yield (
-                    event({"type": "speech.audio.delta", "audio": base64.b64encode(part).decode()})
-                    if is_event
-                    else part
-                )
-        yield from [event({"type": "speech.audio.done"})] * (asked.stream_format == "sse")
+            samples = (one.samples for one in chunks)
+            content = filter(None, encoded(samples, speaker.sample_rate, f".{asked.response_format}", _RATE))
+            yield from _events(content) if as_events else content
 
-    media_type = (
-        EVENTS
-        if asked.stream_format == "sse"
-        else f"audio/{_MEDIA_TYPES.get(asked.response_format, asked.response_format)}"
-    )
+    media_type = EVENTS if as_events else f"audio/{_MEDIA_TYPES.get(asked.response_format, asked.response_format)}"
     return await streamed(service.turns.results(request, parts, is_long=len(asked.input) > _SHORT), media_type)
+
+
+def _events(content: Iterator[bytes]) -> Iterator[bytes]:
+    for part in content:
+        yield event({"type": "speech.audio.delta", "audio": base64.b64encode(part).decode()})
+    yield event({"type": "speech.audio.done"})
 
 
 def _voice(name: str | None, own: list[str]) -> str | None:

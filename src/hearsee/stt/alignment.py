@@ -97,10 +97,8 @@ def _spans(starts: Sequence[int], texts: Sequence[str], speech: Flags) -> list[t
     for first, last in pauses:
         runs[first:last] = False
     clock, frames = np.concatenate([[0], runs.cumsum()]), np.flatnonzero(runs)
-    borders, pinned = (
-        [0, *clock[np.clip(starts[1:], 0, len(speech)).astype(int)].tolist(), len(frames)],
-        {0, len(starts)},
-    )
+    borders = [0, *clock[np.clip(starts[1:], 0, len(speech)).astype(int)].tolist(), len(frames)]
+    pinned = {0, len(starts)}
     for first, last in sorted(pauses, key=lambda pause: pause[0] - pause[1]):
         time = int(clock[first])
         before = max(one for one in pinned if borders[one] <= time)

@@ -49,9 +49,8 @@ def decode(model: Whisper, attempts: Sequence[Attempt], check: Callable[[], None
     batches: dict[object, list[Attempt]] = {}
     for number, attempt in enumerate(attempts):
         attempt.draft = Draft(model.spec, attempt.temperature, _last_words(attempt.window), attempt.lead.positions)
-        batches.setdefault(number if _beams(model, attempt) > 1 or attempt.lead.tokens else attempt.request, []).append(
-            attempt
-        )
+        is_alone = _beams(model, attempt) > 1 or attempt.lead.tokens
+        batches.setdefault(number if is_alone else attempt.request, []).append(attempt)
     for together in batches.values():
         beams = _beams(model, together[0])
         with stage("decode"), model.start([attempt.encoded for attempt in together], beams) as batch:

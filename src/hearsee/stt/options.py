@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from hearsee.engine.options import EngineOptions, Options, option
 from hearsee.errors import OptionError
+from hearsee.models.options import BackendOptions
 
 DEFAULT_MODEL = "small"
 MOST_BEAMS = 8
@@ -13,9 +14,8 @@ _LONGEST = 1e9  # seconds
 
 
 @dataclass(frozen=True)
-class WhisperOptions(EngineOptions):
-    backend: str | None = option(None, "The backend to take of an ExecuTorch bundle.  [default: xnnpack, else vulkan]")
-    revision: str | None = option(None, "The tag, branch or commit of a bundle on the hub.")
+class WhisperOptions(BackendOptions, EngineOptions):
+    pass
 
 
 @dataclass(frozen=True)

@@ -115,12 +115,8 @@ class Pipeline:
 
     def _deliver(self, outcomes: Sequence[_Outcome]) -> Iterator[Result]:
         for outcome in outcomes:
-            job, segments, odds, usual = (
-                outcome.job,
-                outcome.segments,
-                outcome.language_odds,
-                outcome.job.usual_language,
-            )
+            job, segments = outcome.job, outcome.segments
+            odds, usual = outcome.language_odds, job.usual_language
             if segments and is_sure(odds):
                 job.usual_language = segments[-1].language
             elif segments and usual != outcome.language and yields_to(odds, usual):

@@ -59,10 +59,8 @@ class Draft:
         """As `_allowed`; the logs of the sums over the timestamps and over all that may come; whether time wins."""
         may_speak, may_end, timestamps = self._allowed()
         all_times = log_sum_exp(scores.special[timestamps.start - self.spec.end : timestamps.stop - self.spec.end])
-        ending, best_word = (
-            float(scores.special[0]) if may_end else -np.inf,
-            float(scores.words.max()) if may_speak else -np.inf,
-        )
+        ending = float(scores.special[0]) if may_end else -np.inf
+        best_word = float(scores.words.max()) if may_speak else -np.inf
         total = float(np.logaddexp.reduce([all_times, ending, scores.all_words if may_speak else -np.inf]))
         return may_speak, may_end, timestamps, all_times, total, all_times > max(best_word, ending)
 
@@ -149,20 +147,12 @@ class Draft:
         """Whether text may come, whether the end may, and which timestamps, for `<start> text <end> <start> ...`."""
         boundary, tokens = self.spec.first_timestamp, self.tokens
         if not tokens:
-            return (
-                False,
-                False,
-                range(
-                    boundary + self.origin, min(boundary + self.origin + _LATEST_START + 1, self.spec.vocabulary_size)
-                ),
-            )
+            first = boundary + self.origin
+            return False, False, range(first, min(first + _LATEST_START + 1, self.spec.vocabulary_size))
         if tokens[-1] >= boundary and (len(tokens) == 1 or tokens[-2] >= boundary):  # a segment has just opened
             # Ending here is how Whisper leaves a sentence to the next window. Ours end at pauses, so none is left.
-            return (
-                True,
-                len(tokens) == 1 or tokens[-1] - boundary - self.origin >= self.last_words,
-                range(boundary, boundary),
-            )
+            may_end = len(tokens) == 1 or tokens[-1] - boundary - self.origin >= self.last_words
+            return True, may_end, range(boundary, boundary)
         if tokens[-1] >= boundary:  # one has just closed: the next opens no earlier, or the window ends
             return False, True, range(self._earliest, self.spec.vocabulary_size)
         return True, True, range(self._earliest + 1, self.spec.vocabulary_size)

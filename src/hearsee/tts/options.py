@@ -3,26 +3,22 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from numbers import Integral, Real
 
 from hearsee.engine.options import EngineOptions, Options, option
 from hearsee.errors import OptionError
+from hearsee.models.options import BackendOptions
 
 DEFAULT_MODEL = "supertonic-3"
 LONGEST_PAUSE = 600  # seconds
 
-_RANGES = {"speed": (0.25, 4), "pause": (0, LONGEST_PAUSE), "steps": (1, 100), "seed": (0, 2**32 - 1)}
-
 
 @dataclass(frozen=True)
-class VoiceModelOptions(EngineOptions):
+class VoiceModelOptions(BackendOptions, EngineOptions):
     precision: str = option(
         "auto",
         "auto is float32. int8 is over twice as fast for Supertonic on the CPU, and its sound is unjudged.",
         choices=("auto", "int8", "float32"),
     )
-    backend: str | None = option(None, "The backend to take of an ExecuTorch bundle.  [default: xnnpack, else vulkan]")
-    revision: str | None = option(None, "The tag, branch or commit of a model on the hub.")
     verify_model: str = option("base", "The Whisper model that listens for --verify.")
 
     def __post_init__(self) -> None:
@@ -39,10 +35,12 @@ class SpeakOptions(Options):
     language: str | None = option(
         None, "The text's language, as a code such as en. Only then are numbers spelled out.", short="-l"
     )
-    speed: float | None = option(None, "From 0.25 to 4.  [default: 1.05, or 1 for Piper]")
-    steps: int = option(8, "Supertonic's refining steps. Fewer are faster and rougher.")
-    seed: int = option(0, "Another seed gives another take.")
-    pause: float = option(0.3, "Seconds between passages that end a sentence. Paragraphs get twice that.")
+    speed: float | None = option(None, "From 0.25 to 4.  [default: 1.05, or 1 for Piper]", within=(0.25, 4))
+    steps: int = option(8, "Supertonic's refining steps. Fewer are faster and rougher.", within=(1, 100))
+    seed: int = option(0, "Another seed gives another take.", within=(0, 2**32 - 1))
+    pause: float = option(
+        0.3, "Seconds between passages that end a sentence. Paragraphs get twice that.", within=(0, LONGEST_PAUSE)
+    )
     pronunciations: str | os.PathLike[str] | Mapping[str, str] | None = option(
         None, "A text file with lines such as `SQL = sequel`."
     )
@@ -55,9 +53,3 @@ class SpeakOptions(Options):
         super().__post_init__()
         if not isinstance(self.pronunciations, str | os.PathLike | Mapping | None):
             raise OptionError(f"pronunciations must be a file or a mapping, not {self.pronunciations!r}")
-        for name, (low, high) in _RANGES.items():
-            value, kind = getattr(self, name), Integral if name in ("steps", "seed") else Real
-            if not (isinstance(value, kind) and low <= float(value) <= high) and (name, value) != ("speed", None):
-                raise OptionError(
-                    f"{name} must be a {'whole ' * (kind is Integral)}number from {low} to {high}, not {value!r}"
-                )

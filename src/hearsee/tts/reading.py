@@ -154,9 +154,8 @@ class Reading:
 
     def _report(self, *, has_spoken: bool) -> None:
         skipped = list(self._wording.skipped)
-        listed = " ".join(one if one.isprintable() else f"U+{ord(one):04X}" for one in skipped[:20]) + " …" * bool(
-            skipped[20:]
-        )
+        listed = " ".join(one if one.isprintable() else f"U+{ord(one):04X}" for one in skipped[:20])
+        listed += " …" if skipped[20:] else ""
         if not has_spoken:
             script = next((unicodedata.name(one, "").partition(" ")[0] for one in skipped if one.isalpha()), "")
             reason = (

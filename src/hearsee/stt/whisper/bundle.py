@@ -34,9 +34,8 @@ class BundleFamily:
     """It stands in for a `Placement` too, since a `Program` moves its own methods from a GPU that fails."""
 
     def __init__(self, model: str | os.PathLike[str], options: WhisperOptions, notify: Callable[[str], None]) -> None:
-        self._bundle = bundle = open_bundle(
-            model, VariantOptions(options.backend, options.precision, None, options.revision)
-        )
+        variant = VariantOptions(backend=options.backend, precision=options.precision, revision=options.revision)
+        self._bundle = bundle = open_bundle(model, variant)
         self._options, self._notify = options, notify
         # Manifests leave the tokenizer out. It lies at the root, or beside a file on its own or above it.
         named = [one for one in (bundle.variant.side_files if bundle.variant else ()) if one.endswith(_TOKENIZER)]

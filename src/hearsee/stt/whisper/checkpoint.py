@@ -125,11 +125,8 @@ class Checkpoint(ABC):
 
     def _alignment_heads(self) -> list[list[int]]:
         """None unless all that are listed exist: a distilled model may still list its teacher's."""
-        listed, layers, heads = (
-            self._config.get("alignment_heads"),
-            self._size("decoder_layers"),
-            self._size("decoder_attention_heads"),
-        )
+        listed = self._config.get("alignment_heads")
+        layers, heads = self._size("decoder_layers"), self._size("decoder_attention_heads")
         known = [[layer, head] for layer in range(layers) for head in range(heads)]
         is_usable = (
             isinstance(listed, list) and len(listed) <= _MOST_ALIGNMENT_HEADS and all(one in known for one in listed)

@@ -93,10 +93,8 @@ def _places(file: BinaryIO, end: int) -> dict[str, _Place]:
         if file.tell() == end:
             return places
         rank, length, kind = _count(file, 4), _count(file, _LONGEST_NAME), GGMLQuantizationType(_numbers(file, 1)[0])
-        shape, name = (
-            _numbers(file, rank)[::-1],
-            file.read(length).decode().replace("mlp.0", "fc1").replace("mlp.2", "fc2"),
-        )
+        shape = _numbers(file, rank)[::-1]
+        name = file.read(length).decode().replace("mlp.0", "fc1").replace("mlp.2", "fc2")
         values, size = GGML_QUANT_SIZES[kind]
         place = _Place(file.tell(), math.prod(shape) // values * size, kind, shape)
         if not (shape and place.size) or shape[-1] % values or file.seek(place.size, os.SEEK_CUR) > end:

@@ -140,10 +140,8 @@ class _Compiler:
 
     def _measure_vocoder(self, session: Session, inputs: Mapping[str, Array], samples: Floats) -> None:
         [(name, latent)] = inputs.items()
-        self.frame_samples, frames = (
-            samples.shape[1] // latent.shape[2],
-            int(max(bounds(self._part.inputs[0].shape[2])[0], 6)),
-        )
+        self.frame_samples = samples.shape[1] // latent.shape[2]
+        frames = int(max(bounds(self._part.inputs[0].shape[2])[0], 6))
         start = self._result(session(**{name: np.ascontiguousarray(latent[..., :frames])}), inputs)
         self.is_causal = bool(_relative(start, samples[:, : start.shape[1]]) <= _TOLERANCE)
 
