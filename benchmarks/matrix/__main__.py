@@ -14,6 +14,7 @@ from report import Targets, peak_megabytes, run_measured, serving, table
 from websockets.sync.client import connect
 
 from .calls import EXPORTS, THREADS, timed
+from .chart import save_chart
 from .features import FEATURES
 from .inputs import FOLDER, make
 
@@ -79,12 +80,14 @@ def cell(measured):
     )
 
 
-def rows_of(name, feature):
+def rows_of(name, feature, charted):
     paths, none = [FOLDER / feature.input.format(size) for size in SIZES], [None, None]
     commands = by_command(feature, paths) if feature.command else none
     own = in_python(feature.call, paths)[1:] if feature.call else none
     script, *peers = in_python(feature.peer, paths) if feature.peer else [None, *none]
     served = by_server(feature, paths) if feature.route else none
+    if feature.peer:
+        charted[name, feature.peer[0]] = [theirs[0] / ours[0] for ours, theirs in zip(own, peers, strict=True)]
     for size, path, ours, command, server, peer in zip(SIZES, paths, own, commands, served, peers, strict=True):
         ratios = [f"{peer[0] / ours[0]:.1f}x", f"{script / command[0]:.1f}x" * (size == "small")] if peer else ["", ""]
         scores = " / ".join(score(path, one[2]) for one in (ours, peer) if one)
@@ -94,20 +97,14 @@ def rows_of(name, feature):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=[""], help=f"the beginnings of some of: {', '.join(FEATURES)}")
-    names, targets = tuple(parser.parse_args().names), Targets()
+    parser.add_argument("--chart", type=Path, help="a picture to write, as docs/speed.png")
+    arguments, targets, charted = parser.parse_args(), Targets(), {}
+    chosen = {name: one for name, one in FEATURES.items() if name.startswith(tuple(arguments.names))}
     make()
-    header = [
-        "Feature",
-        "Input",
-        "Python",
-        "Command",
-        "Server",
-        "Peer",
-        "Ratio",
-        "With start-up",
-        "Result / the peer's",
-    ]
-    table(header, (row for name, one in FEATURES.items() if name.startswith(names) for row in rows_of(name, one)))
+    columns = ["Python", "Command", "Server", "Peer", "Ratio", "With start-up", "Result / the peer's"]
+    table(["Feature", "Input", *columns], (row for name, one in chosen.items() for row in rows_of(name, one, charted)))
+    if arguments.chart:
+        save_chart(charted, arguments.chart)
     targets.at_most("seconds for hearsee --help", timed(run_measured, ["hearsee", "--help"])[0], 0.3)
     targets.finish()
 

@@ -1,6 +1,8 @@
+import gc
 import io
 import socket
 import wave
+import weakref
 
 import numpy as np
 import pytest
@@ -17,6 +19,9 @@ pytestmark = pytest.mark.filterwarnings("error::hearsee.HearseeWarning")  # whol
 class Pipe:
     def __init__(self, content):
         self.read = io.BytesIO(content).read
+
+
+from hearsee.media.audio import AudioReader
 
 
 def beep_at(seconds, length, rate=RATE):
@@ -172,3 +177,14 @@ def test_a_failure_inside_a_read_reaches_the_caller(tmp_path, failure, raised):
     pipe.read = failing
     with pytest.raises(raised):
         read(pipe)
+
+
+def test_a_reader_is_freed_without_waiting_for_the_collector(tmp_path):
+    gc.disable()
+    try:
+        with AudioReader(write_media(tmp_path / "a.flac", beep_at(0, 1), "flac"), RATE) as reader:
+            list(reader)
+        watched, reader = weakref.ref(reader), None
+        assert watched() is None
+    finally:
+        gc.enable()

@@ -10,7 +10,7 @@ from hearsee.stt.voice import CONTEXT, detect, spans
 from hearsee.stt.windows import Window
 
 # Lengths are in frames of 10 ms.
-_LEAD_IN, _LEAD_OUT = 30, 20  # around the speech, for soft sounds that detection misses
+_LEAD_IN, _LEAD_OUT = 50, 20  # around the speech, for soft sounds that detection misses
 LONGEST = 1400  # speech without a pause is then cut; longer lines give slower drafts
 _LOOK, _IDLE_LOOK = 3, 24  # between looks for speech; each takes about a millisecond
 _UNCONFIRMED = 15  # at the end of what the encoder has heard, where a word may be just beginning

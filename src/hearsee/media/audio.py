@@ -42,7 +42,6 @@ class AudioReader:
             self._track = chosen_track(container, self.name, track)
             self._origin = (container.start_time or 0) / av.time_base
             self._close = stack.pop_all().close
-        self._decoder = Decoder(self._opened, self._track, lambda: self._clock)
         self._track_end = stated_end(container, self._track, self._origin)
         self.duration = self._track_end or (container.duration or 0) / av.time_base or None  # may be an estimate
         self.channels = self._track.codec_context.channels
@@ -58,31 +57,32 @@ class AudioReader:
 
     def blocks(self, end: float = math.inf, tap: Callable[[Floats], None] = lambda channels: None) -> Iterator[Floats]:
         """Up to a little past `end` seconds. `tap` sees each block as (channels, samples), before it is mixed."""
+        decoder = Decoder(self._opened, self._track, lambda: self._clock)  # on self, a cycle would keep its memory
         try:
-            yield from self._blocks(end, tap)
+            yield from self._blocks(decoder, end, tap)
         except InterruptedReadError:
             raise KeyboardInterrupt from None
         except (OSError, av.FFmpegError) as error:
             raise MediaError(f"{self.name}: cannot be read at {timestamp(self._clock)}: {cause(error)}") from error
-        self._report_damage(is_whole=self._clock < end)
+        self._report_damage(decoder, is_whole=self._clock < end)
 
-    def _blocks(self, end: float, tap: Callable[[Floats], None]) -> Iterator[Floats]:
+    def _blocks(self, decoder: Decoder, end: float, tap: Callable[[Floats], None]) -> Iterator[Floats]:
         converter = MonoConverter(self._sample_rate, tap)
         origin, known_damage = self._origin, -1
-        for frame in self._decoder:
+        for frame in decoder:
             assert isinstance(frame, av.AudioFrame)
             gap = 0.0 if frame.time is None else frame.time - origin - self._clock
-            is_seam = known_damage != len(self._decoder.damaged_at)  # the first frame, or the first after damage
+            is_seam = known_damage != len(decoder.damaged_at)  # the first frame, or the first after damage
             if not -_LONGEST_OVERLAP < gap < _LONGEST_GAP:
                 origin += gap
             elif gap > (_SEAM_JITTER if is_seam else _JITTER):
                 if not is_seam:  # the demuxer has skipped something without a word
-                    self._decoder.note_damage()
+                    decoder.note_damage()
                 yield from converter.flush()
                 for block in self._silence(gap):
                     tap(block[None])
                     yield block
-            known_damage = len(self._decoder.damaged_at)
+            known_damage = len(decoder.damaged_at)
             self._clock += frame.samples / frame.sample_rate
             yield from converter.add(frame)
             if self._clock >= end:
@@ -95,10 +95,10 @@ class AudioReader:
         for first in range(0, samples, block):
             yield np.zeros(min(block, samples - first), np.float32)
 
-    def _report_damage(self, *, is_whole: bool) -> None:
-        if self._decoder.damaged_at and not self._clock:
+    def _report_damage(self, decoder: Decoder, *, is_whole: bool) -> None:
+        if decoder.damaged_at and not self._clock:
             raise MediaError(f"{self.name}: none of its {self._track.codec_context.name} audio can be decoded")
-        self.damage = self._decoder.problems("audio", self._track_end, is_whole=is_whole)
+        self.damage = decoder.problems("audio", self._track_end, is_whole=is_whole)
         if self.damage:
             warnings.warn(f"{self.name}: {self.damage}", HearseeWarning, stacklevel=2)
 
