@@ -1,7 +1,9 @@
 """Puts the routes together, and serves them."""
 
+import ctypes
 import mimetypes
 import os
+import platform
 import socket
 from collections.abc import Callable
 from contextlib import suppress
@@ -27,6 +29,7 @@ from hearsee.server.turns import Turns
 
 _PAGE = Path(__file__).parent / "page"
 _GRACE = 3  # seconds that requests get to finish after Ctrl-C
+_M_ARENA_MAX = -8  # as in malloc.h
 
 router = APIRouter()
 
@@ -94,6 +97,12 @@ def make_app(service: Service) -> FastAPI:
     return app
 
 
+def _share_free_memory() -> None:
+    """glibc gives new threads pools of their own, each of which comes to hold as much as the largest request took."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+
+
 def serve(options: ServerOptions, log: Callable[[str], None]) -> None:
     """Until Ctrl-C. It answers at once, while the models load."""
     is_six = ":" in options.host
@@ -104,6 +113,7 @@ def serve(options: ServerOptions, log: Callable[[str], None]) -> None:
     except OSError as error:
         raise OptionError(f"cannot listen on {options.host}, port {options.port}: {cause(error)}") from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each small answer would wait 40 ms
+    _share_free_memory()
     service = Service(options, Models(options, log), Turns())
     settings: dict[str, Any] = {"log_level": "warning", "ws_max_size": MOST_JSON_BYTES, "proxy_headers": False}
     config = uvicorn.Config(
