@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import nullcontext
+from pathlib import Path
 
 import httpx
 import numpy as np

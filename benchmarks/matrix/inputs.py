@@ -1,4 +1,4 @@
-"""A small and a large input for each feature. Nothing was tuned to them."""
+"""A small and a large input for each feature. They differ from those of the other benchmarks."""
 
 import itertools
 import json

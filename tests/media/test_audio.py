@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from support import RATE, noise, read, speech, write_media
 
 from hearsee import HearseeWarning, MediaError
+from hearsee.media.audio import AudioReader
 from hearsee.media.mono import mix
 
 pytestmark = pytest.mark.filterwarnings("error::hearsee.HearseeWarning")  # whole files give none
@@ -19,9 +20,6 @@ pytestmark = pytest.mark.filterwarnings("error::hearsee.HearseeWarning")  # whol
 class Pipe:
     def __init__(self, content):
         self.read = io.BytesIO(content).read
-
-
-from hearsee.media.audio import AudioReader
 
 
 def beep_at(seconds, length, rate=RATE):
