@@ -55,7 +55,8 @@ def _with_fast_vocoder(model: onnx.ModelProto, folder: Path, scratch: Path) -> t
     write(plain := scratch / "plain.onnx", [frames], {"samples": samples})
     write(scratch / VOCODER, [frames], {"samples": blocked(frames, samples)})
     optimise(scratch / VOCODER, folder / VOCODER, for_this_cpu=True)
-    trial = np.random.default_rng(0).standard_normal((1, fixed(frames.shape[1]), 2 * _MARGINS[-1] + 1), np.float32)
+    shape = 1, fixed(frames.shape[1]), 4 * _MARGINS[-1]  # so that even the widest margin hides frames from each half
+    trial = np.random.default_rng(0).standard_normal(shape, np.float32)
     with running(folder):
         expected, session = Session(plain, 1)(**{FRAMES: trial})["samples"].ravel(), Session(folder / VOCODER, 1)
         for margin in _MARGINS:
