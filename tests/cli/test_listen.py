@@ -147,3 +147,10 @@ def test_ctrl_c_does_not_wait_for_an_idle_pipe(tmp_path):
         assert words(process.stdout.readline().decode()) == words(speech([1])[1])
         process.send_signal(signal.SIGINT)
         assert process.wait(20) == 0
+
+
+@pytest.mark.parametrize(("model", "left"), [("tiny", ""), ("no-such-model", "earlier")])
+def test_the_text_file_is_emptied_only_when_listening_starts(tmp_path, model, left):
+    (path := tmp_path / "a.txt").write_text("earlier")
+    subprocess.run([*COMMAND, "-m", model, "--source", "-", "--text-file", path], input=b"", capture_output=True)
+    assert path.read_text() == left

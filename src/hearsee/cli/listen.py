@@ -19,7 +19,7 @@ from hearsee.errors import HearseeWarning
 from hearsee.live.captions import Caption
 from hearsee.live.options import DEFAULT_MODEL, ListenOptions, SinkOptions
 from hearsee.media.interrupts import stop_requests
-from hearsee.media.output import check_outputs
+from hearsee.media.output import check_outputs, write_atomically
 from hearsee.stt.options import WhisperOptions
 from hearsee.stt.segments import UNSPACED
 
@@ -76,6 +76,8 @@ def listen(model: str, source: str | None, format: str, **flags: Any) -> None:
                 voice = Voice(speaker, named.voice, "en" if settings.translate else None, lambda: backlog.added)
                 stack.enter_context(voice.speaking(loudspeaker))
                 sinks.append(voice.show)
+        if named.text_file:  # an earlier run's lines leave the screen, but only once nothing can fail to load
+            write_atomically(named.text_file, b"")
         if source != "-" and sys.stdin and sys.stdin.isatty():
             _say("listening; Enter pauses and resumes, and Ctrl-C ends")
             threading.Thread(target=_follow_keys, args=[backlog.signal], daemon=True).start()

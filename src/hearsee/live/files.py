@@ -32,7 +32,6 @@ def text_file(path: Path) -> Iterator[Sink]:
             if not (sys.platform == "win32" and isinstance(error.__cause__, PermissionError)):  # while it is read
                 raise
 
-    show(Caption("", False, 0, 0, None))  # or an earlier run's lines would stay on the screen
     yield show
 
 
